@@ -1,0 +1,62 @@
+import js from '@eslint/js';
+import { defineConfig, globalIgnores } from 'eslint/config';
+import globals from 'globals';
+import tseslint from 'typescript-eslint';
+
+/** Which of our packages each library's source may import. */
+const mayImport = {
+  core: ['native'],
+  native: [],
+  arrow: ['core'],
+  rxjs: ['core'],
+  device: ['core'],
+  io: ['core', 'arrow'],
+  cluster: ['core', 'io'],
+};
+
+const reachingIn = {
+  regex: String.raw`^(@tensorcat/[^/]+|(\.\./)+(packages/|apps/)?(${Object.keys(mayImport).join('|')}|cli))/(src|dist)/`,
+  message: 'Import another package by its name and its declared exports.',
+};
+
+function dependencyRule(files, name, allowed) {
+  const others = {
+    regex: `^(tensorcat$|@tensorcat/(?!(${allowed.join('|')})(/|$)))`,
+    message: `@tensorcat/${name} may depend on: ${allowed.join(', ') || 'none of our packages'}.`,
+  };
+  return {
+    files: [files],
+    rules: { 'no-restricted-imports': ['error', { patterns: [reachingIn, others] }] },
+  };
+}
+
+export default defineConfig(
+  globalIgnores(['**/dist/', '**/build/', '**/.turbo/']),
+  js.configs.recommended,
+  tseslint.configs.recommended,
+  {
+    languageOptions: { globals: { ...globals.node, ...globals.browser } },
+    rules: {
+      eqeqeq: 'error',
+      'no-restricted-imports': ['error', { patterns: [reachingIn] }],
+      '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_' }],
+    },
+  },
+  {
+    files: ['*/*/src/**/*.ts'],
+    languageOptions: {
+      parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname },
+    },
+    rules: {
+      '@typescript-eslint/await-thenable': 'error',
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/no-floating-promises': 'error',
+      '@typescript-eslint/no-misused-promises': 'error',
+    },
+  },
+  { files: ['**/test/**'], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
+  Object.entries(mayImport).map(([name, allowed]) =>
+    dependencyRule(`packages/${name}/src/**`, name, allowed),
+  ),
+  dependencyRule('packages/native/test/**', 'native', ['native', 'fixtures']),
+);

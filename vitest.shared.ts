@@ -1,0 +1,25 @@
+import { defineConfig } from 'vitest/config';
+import type { Reporter, TestCase } from 'vitest/node';
+
+/** Where every outside program is installed, a skipped test is a hole in the suite. */
+const failOnSkip: Reporter = {
+  onTestCaseResult(test: TestCase): void {
+    const result = test.result();
+    if (result.state !== 'skipped') return;
+    console.error(`Skipped, which TENSORCAT_NO_SKIP forbids: ${test.fullName}: ${result.note}`);
+    process.exitCode = 1;
+  },
+};
+
+export default defineConfig({
+  test: {
+    include: ['test/**/*.test.ts'],
+    // Dawn and the addon keep process-wide state, which worker threads would share.
+    pool: 'forks',
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    reporters: process.env.TENSORCAT_NO_SKIP ? ['default', failOnSkip] : ['default'],
+    // Node loads built packages itself, as it does for users.
+    server: { deps: { external: [/\/dist\//, /\/packages\/native\/[^/]+$/] } },
+  },
+});
