@@ -1,0 +1,53 @@
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { availableParallelism, cpus, totalmem } from 'node:os';
+import { parseArgs } from 'node:util';
+import { renderReport, type Report, type Suite } from './report.js';
+
+const DOCS = new URL('../../../docs/', import.meta.url);
+const SUITES = readdirSync(new URL('suites', import.meta.url))
+  .filter((file) => file.endsWith('.js'))
+  .map((file) => file.slice(0, -'.js'.length));
+const USAGE = `Usage: npm run bench -- [all | SUITE...] [--only CASE] [--quick] [--write]
+Suites: ${SUITES.join(', ')}. The default is kernels.
+--write puts the results of a full run into docs/performance.md.`;
+
+function describeMachine(): string {
+  const memory = Math.round(totalmem() / 2 ** 30);
+  const { platform, arch, version } = process;
+  return `${cpus()[0]?.model.trim()} (${availableParallelism()} cores, ${memory} GiB), ${platform} ${arch}, Node ${version}`;
+}
+
+/** Replaces the suite's section of the performance page, or adds one. */
+function publish(suite: string, report: Report, text: string): void {
+  const page = new URL('performance.md', DOCS);
+  const [open, close] = [`<!-- bench:${suite} -->`, `<!-- /bench:${suite} -->`];
+  const [before, rest] = readFileSync(page, 'utf8').split(open);
+  const after = rest?.split(close)[1] ?? '\n';
+  writeFileSync(page, `${before!.trimEnd()}\n\n${open}\n\n${text}\n\n${close}${after}`);
+  mkdirSync(new URL('images', DOCS), { recursive: true });
+  for (const { file, svg } of report.charts ?? [])
+    writeFileSync(new URL(`images/${file}`, DOCS), svg);
+}
+
+const flag = { type: 'boolean', default: false } as const;
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { only: { type: 'string' }, quick: flag, write: flag, help: flag },
+});
+const chosen = positionals.includes('all')
+  ? SUITES
+  : positionals.length > 0
+    ? positionals
+    : ['kernels'];
+const partial = values.quick || values.only !== undefined;
+if (values.help || chosen.some((suite) => !SUITES.includes(suite)) || (values.write && partial)) {
+  console.error(USAGE);
+  process.exit(values.help ? 0 : 2);
+}
+for (const suite of chosen) {
+  const { run } = (await import(`./suites/${suite}.js`)) as { run: Suite };
+  const report = await run({ quick: values.quick, only: values.only });
+  const text = renderReport(report, suite, describeMachine());
+  console.log(`${text}\n`);
+  if (values.write) publish(suite, report, text);
+}

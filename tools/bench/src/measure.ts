@@ -1,0 +1,107 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const CLI = fileURLToPath(new URL('../../../apps/cli/bin/tensorcat.js', import.meta.url));
+
+export interface Summary {
+  median: number;
+  /** The interquartile range over the median. */
+  spread: number;
+}
+
+export function summarise(samples: readonly number[]): Summary {
+  const sorted = samples.toSorted((a, b) => a - b);
+  const quantile = (share: number): number => {
+    const at = share * (sorted.length - 1);
+    return sorted[Math.floor(at)]! * (1 - (at % 1)) + sorted[Math.ceil(at)]! * (at % 1);
+  };
+  return { median: quantile(0.5), spread: (quantile(0.75) - quantile(0.25)) / quantile(0.5) };
+}
+
+export function geometricMean(values: readonly number[]): number {
+  return Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
+}
+
+/** Milliseconds that `work` took. */
+export async function timed(work: () => unknown): Promise<number> {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+/** Takes one sample of each contestant in turn, so that a noisy spell falls on all of them. */
+export async function alternate<Name extends string>(
+  rounds: number,
+  contestants: Record<Name, () => Promise<number>>,
+): Promise<Record<Name, Summary>> {
+  const names = Object.keys(contestants) as Name[];
+  const samples = names.map((): number[] => []);
+  for (let round = 0; round < rounds; round++) {
+    for (let turn = 0; turn < names.length; turn++) {
+      const at = (round + turn) % names.length;
+      samples[at]!.push(await contestants[names[at]!]());
+    }
+  }
+  return Object.fromEntries(names.map((name, at) => [name, summarise(samples[at]!)])) as Record<
+    Name,
+    Summary
+  >;
+}
+
+export async function inTemporaryFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await mkdtemp(join(tmpdir(), 'tensorcat-bench-'));
+  try {
+    return await work(folder);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+export interface ProcessCost {
+  milliseconds: number;
+  peakMiB: number;
+  stdout: string;
+}
+
+/** Runs a program under GNU time, for its peak RSS. `stdout` sends its output to a descriptor. */
+export function measureProcess(
+  command: string,
+  args: readonly string[],
+  options: { stdout?: number; env?: NodeJS.ProcessEnv; cwd?: string } = {},
+): Promise<ProcessCost> {
+  return inTemporaryFolder(async (folder) => {
+    const usage = join(folder, 'usage');
+    const output = { stdout: '', stderr: '' };
+    const start = performance.now();
+    const child = spawn('time', ['-f', '%M', '-o', usage, command, ...args], {
+      cwd: options.cwd,
+      env: { ...process.env, ...options.env },
+      stdio: ['ignore', options.stdout ?? 'pipe', 'pipe'],
+    });
+    child.stdout?.on('data', (text) => (output.stdout += text));
+    child.stderr?.on('data', (text) => (output.stderr += text));
+    const [status] = await once(child, 'close').catch((cause: unknown) => {
+      throw new Error('This benchmark needs GNU time on the PATH (Debian: time).', { cause });
+    });
+    const milliseconds = performance.now() - start;
+    if (status !== 0) throw new Error(`${command} exited with ${status}: ${output.stderr}`);
+    return {
+      milliseconds,
+      peakMiB: Number(await readFile(usage, 'utf8')) / 1024,
+      stdout: output.stdout,
+    };
+  });
+}
+
+export function formatRatio(ratio: number): string {
+  return `${ratio.toFixed(2)}x`;
+}
+
+/** "12.3 ±4%": three significant digits, and half the interquartile range. */
+export function formatSummary({ median, spread }: Summary, unit = 1): string {
+  return `${Number((median / unit).toPrecision(3))} ±${Math.round(spread * 50)}%`;
+}
