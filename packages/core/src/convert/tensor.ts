@@ -1,0 +1,48 @@
+import type { DType } from '../dtype.js';
+import { allocate } from '../memory.js';
+import type { Tensor } from '../types.js';
+import { checkTensor } from '../validate.js';
+import { checkDType } from './cast.js';
+import { convertElements } from './elements.js';
+import { fromForeign, fromTypedArray, type ForeignTensor } from './foreign.js';
+import { fromNested, type Nested, type Scalar } from './nested.js';
+
+export type TensorLike = Nested<Scalar | ArrayBufferView> | ForeignTensor;
+
+export interface TensorOptions<D extends DType = DType> {
+  /** Default: the value's own; for plain arrays float32, int64 (bigints) or bool. */
+  dtype?: D;
+  /** Any shape with as many elements. Default: the value's own. */
+  shape?: readonly number[];
+}
+
+/**
+ * Makes a tensor of nested arrays, a typed array, or a value from onnxruntime, transformers.js,
+ * scijs ndarray or zarrita. Dense data of the right dtype is shared, not copied. A Uint16Array
+ * given as float16 or bfloat16 is taken as bits; other numbers are rounded to nearest even.
+ */
+export function tensor<D extends DType = DType>(
+  values: TensorLike,
+  options: TensorOptions<D> = {},
+): Tensor<D> {
+  if (options.dtype !== undefined) checkDType(options.dtype);
+  const found = recognise(values, options.dtype);
+  const dtype = options.dtype ?? found.dtype;
+  const { data } = dtype === found.dtype ? found : convert(found, dtype);
+  const shape = options.shape ?? found.shape;
+  const result = { dtype, shape: Array.isArray(shape) ? [...shape] : shape, data };
+  checkTensor(result, 'The value given to tensor()');
+  return result as Tensor<D>;
+}
+
+function recognise(values: TensorLike, dtype?: DType): Tensor {
+  if (ArrayBuffer.isView(values)) return fromTypedArray(values, dtype);
+  const foreign = typeof values === 'object' && values !== null && 'data' in values;
+  return foreign ? fromForeign(values, dtype) : fromNested(values, dtype);
+}
+
+function convert(input: Tensor, dtype: DType): Tensor {
+  const result = allocate({ dtype, shape: input.shape });
+  convertElements(input.data, result.data, { from: input.dtype, to: dtype, literal: true });
+  return result;
+}

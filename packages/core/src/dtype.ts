@@ -1,0 +1,58 @@
+/** The array that holds each dtype. float16 and bfloat16 are held as bits, bool as 0 or 1. */
+export interface DTypeArrays {
+  bool: Uint8Array;
+  int8: Int8Array;
+  uint8: Uint8Array;
+  int16: Int16Array;
+  uint16: Uint16Array;
+  int32: Int32Array;
+  uint32: Uint32Array;
+  int64: BigInt64Array;
+  uint64: BigUint64Array;
+  float16: Uint16Array;
+  bfloat16: Uint16Array;
+  float32: Float32Array;
+  float64: Float64Array;
+}
+
+export type DType = keyof DTypeArrays;
+export type TypedArray = DTypeArrays[DType];
+
+interface ArrayType<T> {
+  new (length: number): T;
+  new (buffer: ArrayBufferLike, byteOffset: number, length: number): T;
+  readonly BYTES_PER_ELEMENT: number;
+  readonly name: string;
+}
+
+export const ARRAY_TYPES: { readonly [D in DType]: ArrayType<DTypeArrays[D]> } = {
+  bool: Uint8Array,
+  int8: Int8Array,
+  uint8: Uint8Array,
+  int16: Int16Array,
+  uint16: Uint16Array,
+  int32: Int32Array,
+  uint32: Uint32Array,
+  int64: BigInt64Array,
+  uint64: BigUint64Array,
+  float16: Uint16Array,
+  bfloat16: Uint16Array,
+  float32: Float32Array,
+  float64: Float64Array,
+};
+
+export const DTYPES = Object.keys(ARRAY_TYPES) as readonly DType[];
+
+export function isDType(value: unknown): value is DType {
+  return DTYPES.includes(value as DType);
+}
+
+/** Bytes in one element. */
+export function elementSize(dtype: DType): number {
+  return ARRAY_TYPES[dtype].BYTES_PER_ELEMENT;
+}
+
+/** "Float32Array" and so on, also for a Buffer or an array from another realm. */
+export function typedArrayName(value: unknown): string | undefined {
+  return ArrayBuffer.isView(value) ? (value as TypedArray)[Symbol.toStringTag] : undefined;
+}

@@ -1,0 +1,43 @@
+/** Every failure that tensorcat reports: a stable `code`, with the facts as further fields. */
+export class TensorcatError extends Error {
+  readonly [fact: string]: unknown;
+  override readonly name = 'TensorcatError';
+  readonly code: string;
+
+  /** `facts.cause` becomes the error's cause. */
+  constructor(code: string, message: string, facts: Record<string, unknown> = {}) {
+    super(message, 'cause' in facts ? { cause: facts.cause } : undefined);
+    Object.assign(this, facts);
+    this.code = code;
+  }
+
+  /** By structure, so that `instanceof` holds across two installed versions. */
+  static override [Symbol.hasInstance](value: unknown): value is TensorcatError {
+    return (value as Error | null | undefined)?.name === 'TensorcatError';
+  }
+}
+
+/** An input's place among the inputs, or a word for a lone value such as "out". */
+export type Role = number | string;
+
+/** "input 7", or "shard-7.npy (input 7)" for an input with a name. */
+export function describeInput(input: unknown, role: Role): string {
+  const place = typeof role === 'number' ? `input ${role}` : role;
+  const name = (input as { name?: unknown } | null | undefined)?.name;
+  return typeof name === 'string' && name ? `${name} (${place})` : place;
+}
+
+/** Any value, short and safe to put in a message. */
+export function describeValue(value: unknown): string {
+  if (typeof value === 'string') return JSON.stringify(value.slice(0, 80));
+  if (typeof value === 'bigint') return `${value}n`;
+  if (Array.isArray(value)) {
+    const items = value
+      .slice(0, 64)
+      .map((item) => (Array.isArray(item) ? '[...]' : describeValue(item)));
+    return `[${items.join()}${value.length > 64 ? ',...' : ''}]`;
+  }
+  return Object(value) === value
+    ? Object.prototype.toString.call(value).slice(8, -1)
+    : String(value);
+}

@@ -1,0 +1,25 @@
+export { concat, concatAsync, type ConcatOptions } from './concat.js';
+export { cast, castSource } from './convert/cast.js';
+export type { ForeignTensor } from './convert/foreign.js';
+export { toArray, type Nested, type ScalarOf } from './convert/nested.js';
+export { tensor, type TensorLike, type TensorOptions } from './convert/tensor.js';
+export {
+  DTYPES,
+  elementSize,
+  isDType,
+  type DType,
+  type DTypeArrays,
+  type TypedArray,
+} from './dtype.js';
+export { TensorcatError } from './errors.js';
+export type { NativeAddon } from './kernel/native.js';
+export { activeKernel, useKernel, type KernelInfo } from './kernel/select.js';
+export { allocate } from './memory.js';
+export { MAX_ELEMENTS, MAX_INPUTS, planConcat, type ConcatPlan } from './plan.js';
+export { byteSize } from './shape.js';
+export { concatSources, type ConcatSource } from './source/concat-sources.js';
+export { readRegion, regionSource } from './source/region.js';
+export { readTensor, toSource } from './source/source.js';
+export { split, splitSource, type SplitOptions } from './split.js';
+export { stack, stackSources } from './stack.js';
+export type * from './types.js';

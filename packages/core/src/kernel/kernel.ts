@@ -1,0 +1,19 @@
+import type { TypedArray } from '../dtype.js';
+
+/**
+ * Moves bytes between one array and its parts. Each is `rows` equal rows, and a row of the whole is
+ * a row of each part, side by side. All arrays of a call have one element type, which is ignored.
+ */
+export interface Kernel {
+  name: 'native' | 'portable';
+  concat(this: void, whole: TypedArray, parts: readonly TypedArray[], rows: number): void;
+  concatAsync?(
+    this: void,
+    whole: TypedArray,
+    parts: readonly TypedArray[],
+    rows: number,
+  ): Promise<void>;
+  split(this: void, whole: TypedArray, parts: readonly TypedArray[], rows: number): void;
+  /** Readies a large, untouched array for being written. */
+  prepare?(array: TypedArray): void;
+}

@@ -1,0 +1,59 @@
+import { TensorcatError } from '../errors.js';
+import { bytesOf } from '../memory.js';
+import { isCount } from '../shape.js';
+import type { ByteSource, RangeReader, ReadOptions } from '../types.js';
+
+export function checkRange(
+  { name }: { name?: string },
+  size: number,
+  byteOffset: number,
+  length: number,
+): void {
+  if (isCount(byteOffset) && isCount(length) && byteOffset + length <= size) return;
+  throw new TensorcatError(
+    'INVALID_RANGE',
+    `Cannot read ${length} bytes at offset ${byteOffset} of ${name ?? 'a source'}, which has ${size}. ` +
+      'Keep the range inside it.',
+    { byteOffset, length, size },
+  );
+}
+
+/** A source over the bytes of an array of any size. It does not copy them. */
+export function byteSourceOf(array: ArrayBufferView): ByteSource {
+  const size = array.byteLength;
+  return {
+    size,
+    async read(byteOffset, into, options) {
+      options?.signal?.throwIfAborted();
+      checkRange({}, size, byteOffset, into.length);
+      into.set(bytesOf(array, byteOffset, into.length));
+    },
+  };
+}
+
+/** A window on `size` bytes of a reader. Closing the reader is left to its opener. */
+export function sliceBytes(reader: RangeReader, start: number, size: number): ByteSource {
+  return {
+    size,
+    name: reader.name,
+    origin: reader.origin,
+    async read(byteOffset, into, options) {
+      checkRange(reader, size, byteOffset, into.length);
+      await reader.read(start + byteOffset, into, options);
+    },
+    locate: (byteOffset, length) => reader.locate?.(start + byteOffset, length),
+  };
+}
+
+/** Reads into a new array. A length that comes from a file must be bounded first. */
+export async function readBytes(
+  bytes: ByteSource,
+  byteOffset: number,
+  length: number,
+  options?: ReadOptions,
+): Promise<Uint8Array> {
+  checkRange(bytes, bytes.size, byteOffset, length);
+  const into = new Uint8Array(length);
+  await bytes.read(byteOffset, into, options);
+  return into;
+}

@@ -1,0 +1,62 @@
+/**
+ * Runs `task` on each item, in order, at most `limit` at a time. After a failure it starts no more,
+ * and rejects only when the running tasks have ended, so that their buffers are safe to reuse.
+ */
+export async function forEachConcurrently<T>(
+  items: Iterable<T>,
+  limit: number,
+  task: (item: T) => Promise<void>,
+): Promise<void> {
+  const iterator = items[Symbol.iterator]();
+  const failures: unknown[] = [];
+  let exhausted = false;
+  async function work(): Promise<void> {
+    try {
+      while (failures.length === 0) {
+        const next = iterator.next();
+        if ((exhausted = next.done === true)) return;
+        await task(next.value);
+      }
+    } catch (error) {
+      failures.push(error);
+    }
+  }
+  const workers: Promise<void>[] = [];
+  while (workers.length < limit && !exhausted && failures.length === 0) workers.push(work());
+  await Promise.all(workers);
+  if (failures.length > 0) throw failures[0];
+}
+
+/**
+ * Yields each item's result in order, with up to `depth` tasks alive at once, counting the one
+ * whose result the consumer holds. Stopping early aborts the others and waits for them.
+ */
+export async function* mapAhead<T, R>(
+  items: Iterable<T>,
+  depth: number,
+  task: (item: T, signal: AbortSignal) => Promise<R>,
+  signal?: AbortSignal,
+): AsyncGenerator<R, void> {
+  const stop = new AbortController();
+  const forward = (): void => stop.abort(signal?.reason);
+  signal?.addEventListener('abort', forward);
+  const running: Promise<R>[] = [];
+  try {
+    for (const item of items) {
+      signal?.throwIfAborted();
+      const result = task(item, stop.signal);
+      // Its failure is reported in turn, and must not count as unhandled until then.
+      result.catch(() => undefined);
+      running.push(result);
+      if (running.length >= depth) yield await running.shift()!;
+    }
+    while (running.length > 0) {
+      signal?.throwIfAborted();
+      yield await running.shift()!;
+    }
+  } finally {
+    signal?.removeEventListener('abort', forward);
+    stop.abort();
+    await Promise.allSettled(running);
+  }
+}

@@ -1,0 +1,90 @@
+import type { DType } from '../dtype.js';
+import type { Role } from '../errors.js';
+import { allocate, bytesOf } from '../memory.js';
+import { byteSize } from '../shape.js';
+import type {
+  Derivation,
+  RangeReader,
+  ReadOptions,
+  Tensor,
+  TensorSource,
+  TensorSpec,
+} from '../types.js';
+import { checkTensorOrSource, isSource } from '../validate.js';
+import { byteSourceOf, sliceBytes } from './bytes.js';
+import { forEachConcurrently } from './concurrency.js';
+
+const READ_BYTES = 2 ** 24;
+const READS_AT_ONCE = 3;
+
+/** The tensor whose row-major little-endian data starts at `byteOffset` of a reader. */
+export function sourceFromBytes<D extends DType>(
+  { dtype, shape }: TensorSpec<D>,
+  reader: RangeReader,
+  byteOffset = 0,
+): TensorSource<D> {
+  const { name, origin, read, locate } = sliceBytes(reader, byteOffset, byteSize({ dtype, shape }));
+  return { dtype, shape, name, origin, read, locate };
+}
+
+/** Checks a value and, if it is a tensor, makes it a source without copying it. */
+export function toSource<D extends DType>(
+  input: Tensor<D> | TensorSource<D>,
+  role: Role = 'The input',
+): TensorSource<D> {
+  checkTensorOrSource(input, role);
+  return isSource(input) ? input : sourceFromBytes(input, byteSourceOf(input.data));
+}
+
+/** The same bytes under another shape with as many elements. */
+export function reshapeSource<D extends DType>(
+  source: TensorSource<D>,
+  shape: readonly number[],
+): TensorSource<D> {
+  const spec = { dtype: source.dtype, shape };
+  return deriveSource(source, 'reshape', { shape: shape.join() }, spec, source);
+}
+
+/** A source computed from another one, whose names it keeps. `reader` gives its bytes. */
+export function deriveSource<D extends DType>(
+  input: TensorSource,
+  operation: string,
+  options: Derivation['options'],
+  spec: TensorSpec<D>,
+  reader: RangeReader,
+): TensorSource<D> {
+  const { name, tensorName } = input;
+  const derivedFrom = { operation, options, inputs: [input] };
+  return { ...sourceFromBytes(spec, reader), name, tensorName, origin: undefined, derivedFrom };
+}
+
+/** Reads a whole source into new memory. */
+export async function readTensor<D extends DType>(
+  input: Tensor<D> | TensorSource<D>,
+  options?: ReadOptions,
+): Promise<Tensor<D>> {
+  const source = toSource(input);
+  const result = allocate({ dtype: source.dtype, shape: [...source.shape] });
+  const size = result.data.byteLength;
+  await forEachConcurrently(
+    blocksOf(0, size, READ_BYTES),
+    READS_AT_ONCE,
+    async ({ offset, length }) => {
+      options?.signal?.throwIfAborted();
+      await source.read(offset, bytesOf(result.data, offset, length), options);
+    },
+  );
+  return result;
+}
+
+export interface Block {
+  offset: number;
+  length: number;
+}
+
+/** Cuts the span from `from` up to `to` into blocks. Only the last may be short. */
+export function* blocksOf(from: number, to: number, blockLength: number): Generator<Block> {
+  for (let offset = from; offset < to; offset += blockLength) {
+    yield { offset, length: Math.min(blockLength, to - offset) };
+  }
+}

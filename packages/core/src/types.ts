@@ -1,0 +1,120 @@
+// The records through which the packages meet. They are recognised by structure, never by class,
+// so that they cross workers and two installed versions of this package.
+import type { DType, DTypeArrays } from './dtype.js';
+
+export interface TensorSpec<D extends DType = DType> {
+  dtype: D;
+  shape: readonly number[];
+}
+
+/** A dense, row-major tensor in memory. */
+export interface Tensor<D extends DType = DType> extends TensorSpec<D> {
+  data: DTypeArrays[D];
+}
+
+export interface ReadOptions {
+  signal?: AbortSignal;
+}
+
+/** Which stored object some bytes come from. `version` changes whenever the object does. */
+export interface Origin {
+  location: string;
+  version: string;
+  /** Which tensor of the object, where it holds several: a column, a key, a row. */
+  part?: string;
+}
+
+/** Bytes that stand, exactly as they are read, at `offset` in a stored object. */
+export interface StoredRange extends Origin {
+  offset: number;
+}
+
+/** What a source of bytes and a source of tensor data have in common. */
+export interface RangeReader {
+  /** For messages: the file, say. */
+  name?: string;
+  origin?: Origin;
+  /**
+   * Fills `into`, which may have any alignment, or rejects. Calls may overlap. Once the promise
+   * has settled, nothing more is written to `into`.
+   */
+  read(byteOffset: number, into: Uint8Array, options?: ReadOptions): Promise<void>;
+  /** Where a range is stored, if it is one unencoded run: a store can then copy it by itself. */
+  locate?(byteOffset: number, length: number): StoredRange | undefined;
+  /** Frees spools and decoders. Idempotent. Whoever opened the source calls it. */
+  close?(): Promise<void>;
+}
+
+/** A file, a Blob or a remote object. */
+export interface ByteSource extends RangeReader {
+  size: number;
+}
+
+/** A tensor that need not be in memory. It reads as row-major little-endian bytes. */
+export interface TensorSource<D extends DType = DType> extends TensorSpec<D>, RangeReader {
+  /** The column or key that the tensor is stored under. Writers keep it. */
+  tensorName?: string;
+  derivedFrom?: Derivation;
+}
+
+/**
+ * How a lazy source was made. Followed down to each input's `origin`, it tells whether two runs
+ * would give the same bytes, and which files a result depends on.
+ */
+export interface Derivation {
+  operation: string;
+  options: Record<string, string | number>;
+  inputs: readonly (Tensor | TensorSource)[];
+}
+
+/** A box of a larger tensor. */
+export interface TensorChunk<D extends DType = DType> extends Tensor<D> {
+  /** The index of its first element. */
+  offset: readonly number[];
+  /** Set once known, and always on the last chunk, which may be empty. */
+  outputShape?: readonly number[];
+  ranOn?: RanOn;
+}
+
+export interface TensorSink {
+  write(chunk: TensorChunk): Promise<void>;
+  close(): Promise<void>;
+  abort(reason?: unknown): Promise<void>;
+}
+
+export interface PlanOptions {
+  /** Default `max(0, rank - 3)`. A negative axis counts from the end. */
+  axis?: number;
+  /** `false` lifts the limits of 10,000 inputs and 2^31 - 1 elements. */
+  limits?: boolean;
+}
+
+export interface BackendOptions extends PlanOptions {
+  /** One INT8 scale for each input. */
+  scales?: readonly number[];
+  signal?: AbortSignal;
+}
+
+/** A rule that keeps a backend from running a concatenation. */
+export interface Reason {
+  rule: string;
+  message: string;
+}
+
+/** Where some work really ran. */
+export interface RanOn {
+  backend: string;
+  device: 'cpu' | 'gpu' | 'dla' | 'unknown';
+  software?: boolean;
+}
+
+export interface Backend {
+  name: string;
+  /** Set by a backend whose cost per call is so high that it refuses the chunks of a stream. */
+  wholePlansOnly?: boolean;
+  /** Why it cannot join these inputs; empty if it can. */
+  check(inputs: readonly TensorSpec[], options?: BackendOptions): Reason[];
+  concat(inputs: readonly Tensor[], options?: BackendOptions): Promise<Tensor & { ranOn: RanOn }>;
+  /** Whoever created the backend calls this, never an operator. */
+  dispose(): Promise<void>;
+}

@@ -1,0 +1,112 @@
+// Checks of one value at a time. What must hold between inputs is in plan.ts.
+import { ARRAY_TYPES, DTYPES, isDType, typedArrayName, type TypedArray } from './dtype.js';
+import { describeInput, describeValue, TensorcatError, type Role } from './errors.js';
+import { elementCount, formatShape, isCount, isDense } from './shape.js';
+import type { Tensor, TensorSource, TensorSpec } from './types.js';
+
+const CONVERT = 'Convert it with tensor().';
+
+function invalid(value: unknown, role: Role, problem: string): TensorcatError {
+  return new TensorcatError(
+    role === 'out' ? 'INVALID_OUTPUT' : 'INVALID_TENSOR',
+    `${describeInput(value, role)} ${problem}`,
+    typeof role === 'number' ? { input: role } : {},
+  );
+}
+
+export function isShape(shape: unknown): shape is readonly number[] {
+  if (!Array.isArray(shape)) return false;
+  // Not `every`, which skips holes.
+  for (let dim = 0; dim < shape.length; dim++) if (!isCount(shape[dim])) return false;
+  return true;
+}
+
+export function checkSpec(value: unknown, role: Role): asserts value is TensorSpec {
+  const { dtype, shape } = (value ?? {}) as Partial<TensorSpec>;
+  if (dtype === undefined || shape === undefined) {
+    throw invalid(value, role, `is not a tensor, which has a dtype and a shape. ${CONVERT}`);
+  }
+  if (!isDType(dtype)) {
+    const known = DTYPES.join(', ');
+    throw invalid(value, role, `has dtype ${describeValue(dtype)}. Use one of ${known}.`);
+  }
+  if (!isShape(shape)) {
+    const expected = 'Give an array of integers, each 0 or more.';
+    throw invalid(value, role, `has shape ${describeValue(shape)}. ${expected}`);
+  }
+}
+
+function isDetached(data: TypedArray): boolean {
+  try {
+    data.at(0);
+    return false;
+  } catch {
+    return true;
+  }
+}
+
+interface MaybeStrided extends TensorSpec {
+  data?: unknown;
+  stride?: unknown;
+  strides?: unknown;
+  offset?: unknown;
+}
+
+/** Checks the data of a value whose spec is sound. `count` is its number of elements. */
+export function checkData(value: MaybeStrided, role: Role, count: number): TypedArray {
+  const { dtype, shape, offset } = value;
+  const data = value.data as TypedArray;
+  const type = ARRAY_TYPES[dtype];
+  if (!(data instanceof type) && typedArrayName(data) !== type.name) {
+    const found = typedArrayName(data) ?? describeValue(data);
+    const remedy = isSource(value) ? 'Join sources with concatSources().' : CONVERT;
+    throw invalid(value, role, `has ${found} as data, but ${dtype} needs ${type.name}. ${remedy}`);
+  }
+  const strides = value.stride ?? value.strides;
+  if (
+    (typeof offset === 'number' && offset !== 0) ||
+    (strides && typeof strides === 'object' && !isDense(shape, strides as ArrayLike<number>))
+  ) {
+    throw invalid(value, role, `is a strided or offset view, not dense row-major data. ${CONVERT}`);
+  }
+  const { length } = data;
+  if (length === 0 && isDetached(data)) {
+    throw invalid(value, role, 'has a detached buffer. Copy the data before it is transferred.');
+  }
+  if (length !== count) {
+    const needs = `shape ${formatShape(shape)} needs ${count}`;
+    throw invalid(
+      value,
+      role,
+      `has ${length} elements, but ${needs}. Correct the shape or the data.`,
+    );
+  }
+  return data;
+}
+
+export function checkTensor(value: unknown, role: Role): asserts value is Tensor {
+  checkSpec(value, role);
+  checkData(value, role, elementCount(value.shape));
+}
+
+export function isSource(value: unknown): value is TensorSource {
+  return typeof (value as TensorSource | null | undefined)?.read === 'function';
+}
+
+export function checkTensorOrSource(
+  value: unknown,
+  role: Role,
+): asserts value is Tensor | TensorSource {
+  if (isSource(value)) checkSpec(value, role);
+  else checkTensor(value, role);
+}
+
+/** Checks an option that counts something, such as bytes. */
+export function checkCount(option: string, value: unknown, least = 1): asserts value is number {
+  if (isCount(value) && value >= least) return;
+  throw new TensorcatError(
+    'INVALID_OPTION',
+    `${option} is ${describeValue(value)}. Give an integer of ${least} or more.`,
+    { option, value },
+  );
+}
