@@ -1,0 +1,97 @@
+// Options and value parsers that several commands share.
+import { DTYPES, isDType, TensorcatError, type DType } from '@tensorcat/core';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+
+const DEFAULT_MEMORY = 96 * 2 ** 20;
+const LEAST_MEMORY = 2 ** 20;
+
+export interface InputOptions {
+  select?: string;
+  as?: DType;
+  rows?: boolean;
+  quiet?: boolean;
+}
+
+/** A mistake in the command line itself: the exit status is 2. */
+export function usageError(message: string): TensorcatError {
+  return new TensorcatError('INVALID_OPTION', message);
+}
+
+function parseAtLeast(least: number, text: string, expected: string): number {
+  const value = /^[-+]?\d+$/.test(text.trim()) ? Number(text) : NaN;
+  if (Number.isSafeInteger(value) && value >= least) return value;
+  throw new InvalidArgumentError(`Give ${expected}.`);
+}
+
+export function parseInteger(text: string): number {
+  return parseAtLeast(-Infinity, text, 'a whole number');
+}
+
+export function parseCount(text: string): number {
+  return parseAtLeast(0, text, 'a whole number, 0 or more');
+}
+
+export function parsePositive(text: string): number {
+  return parseAtLeast(1, text, 'a whole number, 1 or more');
+}
+
+/** As in GNU `split`: M and MiB are powers of 1024, and MB is a power of 1000. */
+export function parseSize(text: string): number {
+  const [, amount, prefix = '', suffix = ''] =
+    /^(\d+\.?\d*|\.\d+)\s*(?:([kmgtp])(ib|i|b)?|b)?$/.exec(text.trim().toLowerCase()) ?? [];
+  const base = suffix === 'b' ? 1000 : 1024;
+  const bytes = Math.round(Number(amount) * base ** ' kmgtp'.indexOf(prefix));
+  if (Number.isSafeInteger(bytes) && bytes > 0) return bytes;
+  throw new InvalidArgumentError('Give a size above zero, such as 512M, 1.5GiB or 2GB.');
+}
+
+export function parseDType(text: string): DType {
+  if (isDType(text)) return text;
+  throw new InvalidArgumentError(`Use one of ${DTYPES.join(', ')}.`);
+}
+
+export function listOf<T>(parse: (text: string) => T): (text: string) => T[] {
+  return (text) => text.split(',').map((item) => parse(item));
+}
+
+export function axisOption(byDefault = 'rank - 3, or 0 below rank 4'): Option {
+  const help = `the axis; -1 is the last (default: ${byDefault})`;
+  return new Option('--axis <n>', help).argParser(parseInteger);
+}
+
+export function limitsOption(): Option {
+  return new Option('--no-limits', 'allow more than 10,000 inputs and 2^31 - 1 elements');
+}
+
+export function jsonOption(): Option {
+  return new Option('--json', 'print the result as JSON');
+}
+
+export function quietOption(): Option {
+  return new Option('-q, --quiet', 'print no progress, notes or summary');
+}
+
+export function memoryOption(): Option {
+  return new Option('--memory <size>', 'the bound on buffers, such as 512M')
+    .default(DEFAULT_MEMORY, '96M')
+    .argParser((text) => {
+      const bytes = parseSize(text);
+      if (bytes >= LEAST_MEMORY) return bytes;
+      throw new InvalidArgumentError('Give at least 1M. A number with no unit counts bytes.');
+    });
+}
+
+export function addInputOptions(command: Command): Command {
+  return command
+    .option('--select <name>', 'the column, safetensors key or Tensor message index to read')
+    .option('--as <dtype>', 'read the same bits as this dtype, such as bfloat16', parseDType)
+    .option('--rows', 'take each row as an input of its own, for ragged columns');
+}
+
+export function examples(
+  command: Command,
+  list: readonly (readonly [purpose: string, commandLine: string])[],
+): Command {
+  const blocks = list.map(([purpose, commandLine]) => `  # ${purpose}\n  ${commandLine}`);
+  return command.addHelpText('after', `\nExamples:\n${blocks.join('\n\n')}`);
+}

@@ -1,0 +1,55 @@
+// All text leaves through here, so that it is escaped and does not collide with the progress bar.
+import { printable } from './text.js';
+
+const CLEAR_LINE = '\r\x1b[K';
+
+let status = '';
+
+/** The stream, on which a closed pipe is no longer an uncaught exception. */
+function guarded(stream: NodeJS.WriteStream): NodeJS.WriteStream {
+  if (stream.listeners('error').includes(onWriteError)) return stream;
+  return stream.on('error', onWriteError);
+}
+
+function onWriteError(this: NodeJS.WriteStream, error: NodeJS.ErrnoException): void {
+  if (error.code === 'EPIPE' || this === process.stderr) return;
+  printError(error);
+  process.exitCode = 1;
+}
+
+function printLine(stream: NodeJS.WriteStream, line: string): void {
+  const shown = status;
+  showStatus('');
+  guarded(stream).write(`${printable(line)}\n`);
+  showStatus(shown);
+}
+
+/** Replaces the unfinished last line of the terminal. An empty one removes it. */
+export function showStatus(line: string): void {
+  if (line === status) return;
+  status = line;
+  guarded(process.stderr).write(CLEAR_LINE + printable(line));
+}
+
+export function printResult(line: string): void {
+  printLine(process.stdout, line);
+}
+
+export function printJson(value: unknown): void {
+  printResult(JSON.stringify(value));
+}
+
+export function printNote(line: string): void {
+  printLine(process.stderr, line);
+}
+
+export function printWarning(message: string): void {
+  printNote(`tensorcat: warning: ${message}`);
+}
+
+/** Our own errors and the system's explain themselves. Any other is a bug, and gets its stack. */
+export function printError(error: unknown): void {
+  const { name, message, stack, syscall } = Object(error) as NodeJS.ErrnoException;
+  if (name === 'TensorcatError' || syscall !== undefined) printNote(`tensorcat: ${message}`);
+  else `tensorcat: unexpected failure: ${stack ?? String(error)}`.split('\n').forEach(printNote);
+}
