@@ -1,0 +1,163 @@
+// On an inner axis every block of the output needs a little of every input, which for thousands of
+// files means millions of tiny reads. So neighbours are first merged, in groups, into scratch
+// space, and the output is read from those few groups. This is done for one band of rows at a
+// time: the scratch space stays bounded, and a resumed job merges only the rows that it still needs.
+import type { DType } from '../dtype.js';
+import { bytesOf } from '../memory.js';
+import type { ConcatPlan } from '../plan.js';
+import { createRangeMap, outputRuns } from '../ranges.js';
+import { byteSize } from '../shape.js';
+import type { PlanOptions, RangeReader, ReadOptions, Tensor, TensorSource } from '../types.js';
+import { checkCount, isSource } from '../validate.js';
+import { BANDS_KEPT, cacheBands } from './band-cache.js';
+import { checkRange } from './bytes.js';
+import { concatSources, type ConcatSource } from './concat-sources.js';
+import { forEachConcurrently } from './concurrency.js';
+import type { Scratch } from './scratch.js';
+import { blocksOf, sourceFromBytes, toSource } from './source.js';
+import { withStaging } from './staging.js';
+
+/** What a consumer is expected to read at a time. */
+const USUAL_READ_BYTES = 2 ** 22;
+/** A read shorter than this costs more than passing its bytes through scratch space. */
+const SHORT_READ_BYTES = 2 ** 15;
+const LEAST_NARROW_INPUTS = 64;
+/** Grouping saves nothing unless each input would otherwise be visited this often. */
+const LEAST_VISITS = 3;
+const BAND_BYTES = { least: 2 ** 28, perInput: 2 ** 17 };
+const MERGES_AT_ONCE = 2;
+
+export interface GroupOptions extends PlanOptions {
+  /** Where the scratch space goes: beside the output, say. Default: the system's temporary folder. */
+  directory?: string;
+  /** The bound on the buffers of the first pass, in bytes. Default 48 MiB. */
+  memory?: number;
+  /** The scratch space for one band of rows. Default: 128 KiB an input, and at least 256 MiB. */
+  bandBytes?: number;
+  /** How far the first pass has come, in bytes of the output. */
+  onProgress?: (bytesMerged: number) => void;
+}
+
+export interface GroupedSource<D extends DType = DType> extends ConcatSource<D> {
+  /** The scratch space that reading it in order takes: 0 where one pass is quicker. */
+  scratchBytes: number;
+  /** Frees the scratch space. Closing the inputs is left to their opener. */
+  close(): Promise<void>;
+}
+
+/** Neighbouring inputs, which add `width` bytes to each row. */
+interface Group {
+  members: (Tensor | TensorSource)[];
+  width: number;
+}
+
+/** `concatSources` for a result that is read in order, from inputs that may be very many. */
+export function concatInGroups<D extends DType>(
+  inputs: readonly (Tensor<D> | TensorSource<D>)[],
+  options: GroupOptions = {},
+): GroupedSource<D> {
+  const plain = concatSources(inputs, options);
+  const { plan } = plain;
+  for (const name of ['memory', 'bandBytes'] as const) {
+    if (options[name] !== undefined) checkCount(name, options[name], 1);
+  }
+  const groups = formGroups(inputs, plan);
+  const mergedWidth = totalWidth(groups.filter(needsMerging));
+  if (mergedWidth === 0) return { ...plain, scratchBytes: 0, close: () => Promise.resolve() };
+
+  const bandBytes =
+    options.bandBytes ?? Math.max(BAND_BYTES.least, inputs.length * BAND_BYTES.perInput);
+  const bandRows = Math.min(plan.rows, Math.ceil(bandBytes / mergedWidth));
+  const outputPerBand = bandRows * totalWidth(groups);
+  const bands = cacheBands(options.directory, (index, scratch, signal) => {
+    const from = index * bandRows;
+    const rows = Math.min(bandRows, plan.rows - from);
+    return mergeBand(groups, { axis: plan.axis, from, rows }, scratch, { ...options, signal });
+  });
+  const bandEdges = createRangeMap({ widths: [outputPerBand] });
+  return {
+    ...plain,
+    scratchBytes: Math.min(plan.rows, BANDS_KEPT * bandRows) * mergedWidth,
+    close: bands.close,
+    async read(byteOffset, into, readOptions) {
+      checkRange({ name: 'the concatenation' }, byteSize(plan), byteOffset, into.length);
+      for (const { outputOffset, length } of outputRuns(bandEdges, byteOffset, into.length)) {
+        const part = bytesOf(into, outputOffset - byteOffset, length);
+        const index = Math.floor(outputOffset / outputPerBand);
+        await bands.read(index, outputOffset % outputPerBand, part, readOptions);
+      }
+    },
+  };
+}
+
+function needsMerging(group: Group): boolean {
+  return group.members.length > 1;
+}
+
+function totalWidth(groups: readonly Group[]): number {
+  return groups.reduce((sum, group) => sum + group.width, 0);
+}
+
+/** Inputs that are wide or in memory stay alone. There are no groups where they would not pay. */
+function formGroups(inputs: readonly (Tensor | TensorSource)[], plan: ConcatPlan): Group[] {
+  const size = byteSize(plan);
+  const visits = Math.min(plan.rows, size / USUAL_READ_BYTES);
+  if (visits < LEAST_VISITS) return [];
+  const narrow = plan.widths.map(
+    (width, at) =>
+      width > 0 && isSource(inputs[at]) && (width * plan.rows) / visits < SHORT_READ_BYTES,
+  );
+  const count = narrow.filter(Boolean).length;
+  if (count < LEAST_NARROW_INPUTS) return [];
+  // As many groups as each has members: both passes then make reads of about the same length.
+  const most = Math.ceil(Math.sqrt(count));
+  const groups: Group[] = [];
+  let room = 0;
+  plan.widths.forEach((width, at) => {
+    if (width === 0) return;
+    if (room === 0 || !narrow[at]) {
+      groups.push({ members: [], width: 0 });
+      room = narrow[at] ? most : 1;
+    }
+    groups.at(-1)!.members.push(inputs[at]!);
+    groups.at(-1)!.width += width;
+    room--;
+  });
+  return groups;
+}
+
+/** The first pass, over some rows. What it returns reads those rows of the output. */
+async function mergeBand(
+  groups: readonly Group[],
+  { axis, from, rows }: { axis: number; from: number; rows: number },
+  scratch: Scratch,
+  { memory = 48 * 2 ** 20, onProgress, signal }: GroupOptions & ReadOptions,
+): Promise<RangeReader> {
+  // Each merge holds a block, and as much again while the block is woven.
+  const blockBytes = Math.ceil(memory / MERGES_AT_ONCE / 2);
+  const copies: { source: RangeReader; offset: number; length: number; to: number }[] = [];
+  let end = 0;
+  const columns = groups.map((group) => {
+    const spec = { dtype: 'uint8', shape: [rows, group.width] } as const;
+    const start = from * group.width;
+    if (!needsMerging(group)) return sourceFromBytes(spec, toSource(group.members[0]!), start);
+    const source = concatSources(group.members, { axis, limits: false });
+    const at = end;
+    end += byteSize(spec);
+    for (const { offset, length } of blocksOf(0, byteSize(spec), blockBytes)) {
+      copies.push({ source, offset: start + offset, length, to: at + offset });
+    }
+    return sourceFromBytes(spec, scratch, at);
+  });
+  const rowBytes = totalWidth(groups);
+  let done = 0;
+  await forEachConcurrently(copies, MERGES_AT_ONCE, ({ source, offset, length, to }) =>
+    withStaging(length, async (block) => {
+      await source.read(offset, block, { signal });
+      await scratch.write(to, block);
+      done += length;
+      onProgress?.(Math.round((from + (rows * done) / end) * rowBytes));
+    }),
+  );
+  return concatSources(columns, { axis: 1, limits: false });
+}
