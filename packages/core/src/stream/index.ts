@@ -1,1 +1,2 @@
-export {};
+export { copyBox, cutBox } from './box.js';
+export { createCoverage, type Coverage } from './coverage.js';
