@@ -1,18 +1,72 @@
+// The kernel that runs anywhere. Wide parts move as block copies, narrow ones through WebAssembly
+// SIMD (wasm/) or, where that is missing or the job is small, as words. `join` is the direction:
+// from the parts into the whole, or back.
 import type { TypedArray } from '../dtype.js';
 import type { Kernel } from './kernel.js';
+import { stagedMover } from './wasm/staged.js';
+import { moveWords } from './words.js';
+
+/** From this width on, a block copy for each row beats a loop. */
+const WIDE_BYTES = 1024;
+/** The same, for the JS loops. */
+const WIDE_FOR_WORDS_BYTES = 192;
+/** Neighbouring narrow parts move together, in groups up to this wide. */
+const GROUP_BYTES = 2048;
+/** Below this, planning a WebAssembly tile costs more than it saves. */
+const STAGED_MIN_BYTES = 2 ** 15;
+
+/** Neighbouring parts, the first of which starts `start` bytes into each row of the whole. */
+export interface Group {
+  whole: TypedArray;
+  parts: TypedArray[];
+  rows: number;
+  start: number;
+  /** Bytes in a row, of all these parts together. */
+  width: number;
+  join: boolean;
+}
+
+/** Between arrays of one type `set` copies bits, and element indices never pass an array's limit. */
+function moveBlocks(
+  whole: Uint8Array,
+  part: Uint8Array,
+  rows: number,
+  start: number,
+  join: boolean,
+): void {
+  const width = part.length / rows;
+  const stride = whole.length / rows;
+  for (let from = 0, at = start; from < part.length; from += width, at += stride) {
+    if (join) whole.set(width === part.length ? part : part.subarray(from, from + width), at);
+    else part.set(whole.subarray(at, at + width), from);
+  }
+}
 
 function move(whole: TypedArray, parts: readonly TypedArray[], rows: number, join: boolean): void {
-  if (whole.length === 0) return;
-  const all = whole as Uint8Array;
-  let at = 0;
-  for (let row = 0; row < rows; row++) {
-    for (const part of parts as Uint8Array[]) {
-      const width = part.length / rows;
-      if (join) all.set(part.subarray(row * width, (row + 1) * width), at);
-      else part.set(all.subarray(at, at + width), row * width);
-      at += width;
+  const size = whole.BYTES_PER_ELEMENT;
+  const bytes = whole.length * size;
+  const staged = rows > 1 && bytes >= STAGED_MIN_BYTES ? stagedMover() : undefined;
+  // With few rows, setting up a loop for a part costs more than copying its rows one by one.
+  const wide = rows < 4 ? 0 : staged ? WIDE_BYTES : WIDE_FOR_WORDS_BYTES;
+  let group: Group | undefined;
+  let start = 0;
+  for (const part of parts) {
+    if (part.length === 0) continue;
+    const width = (part.length / rows) * size;
+    if (group && (width >= wide || group.width + width > GROUP_BYTES)) {
+      (staged ?? moveWords)(group);
+      group = undefined;
     }
+    if (width >= wide) {
+      moveBlocks(whole as Uint8Array, part as Uint8Array, rows, start / size, join);
+    } else {
+      group ??= { whole, parts: [], rows, start, width: 0, join };
+      group.parts.push(part);
+      group.width += width;
+    }
+    start += width;
   }
+  if (group) (staged ?? moveWords)(group);
 }
 
 export const portableKernel: Kernel = {
