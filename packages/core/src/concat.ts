@@ -56,7 +56,7 @@ function checkedParts(
   const size = elementSize(dtype);
   const parts = new Array<TypedArray>(inputs.length);
   for (let index = 0; index < inputs.length; index++) {
-    parts[index] = checkData(inputs[index]!, index, (rows && (rows * widths[index]!) / size) || 0);
+    parts[index] = checkData(inputs[index]!, index, (rows * widths[index]!) / size || 0);
   }
   return parts;
 }

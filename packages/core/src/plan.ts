@@ -34,7 +34,8 @@ export function planConcat<D extends DType>(
   let extent = 0;
   for (let index = 0; index < inputs.length; index++) {
     const input = inputs[index]!;
-    if (index > 0 && !fits(first, input, axis)) checkJoinable(first, input, index, options?.axis);
+    if (index > 0 && !fits(first, input, axis))
+      checkJoinable(first, input, index, options?.axis, inputs);
     extent += input.shape[axis]!;
     widths[index] = input.shape[axis]! * step;
   }
@@ -90,26 +91,30 @@ function fits(first: TensorSpec, input: TensorSpec | undefined, axis: number): b
   return Number.isSafeInteger(shape[axis]) && shape[axis] >= 0;
 }
 
-/** Throws unless input number `index` can follow `first` on the axis that the caller gave. */
+/**
+ * Throws unless input number `index` can follow `first` on the axis that the caller gave. Another
+ * axis is suggested only if it also fits the `others`.
+ */
 export function checkJoinable(
   first: TensorSpec,
   input: TensorSpec,
   index: number,
   givenAxis: number | undefined,
+  others: readonly TensorSpec[] = [],
 ): void {
   const rank = first.shape.length;
   const axis = resolveAxis(givenAxis, rank);
   if (fits(first, input, axis)) return;
-  const dimensions = differingDimensions(first, input, index);
+  const differing = differingDimensions(first, input, index);
+  const dimensions = differing.filter((dim) => dim !== axis);
   const which =
     dimensions.length === 1
       ? `dimension ${dimensions[0]}`
       : `dimensions ${dimensions.slice(0, -1).join(', ')} and ${dimensions.at(-1)}`;
   const why = givenAxis === undefined ? ` (the default for rank ${rank})` : '';
-  const remedy =
-    dimensions.length === 1
-      ? `Axis ${dimensions[0]} would fit.`
-      : 'Only the axis may differ: pad or crop the others.';
+  const remedy = [input, ...others].every((other) => fits(first, other, dimensions[0]!))
+    ? `Axis ${dimensions[0]} would fit.`
+    : 'Only the axis may differ: pad or crop the others.';
   throw mismatch(
     'SHAPE_MISMATCH',
     first,
@@ -118,7 +123,7 @@ export function checkJoinable(
     `they differ in ${which}, and the axis is ${axis}${why}. ${remedy}`,
     {
       axis,
-      dimensions: dimensions.filter((dim) => dim !== axis),
+      dimensions,
     },
   );
 }

@@ -1,0 +1,122 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import {
+  cast,
+  castSource,
+  DTYPES,
+  elementSize,
+  readTensor,
+  tensor,
+  toArray,
+  toSource,
+} from '@tensorcat/core';
+import { tensorFromBytes } from '@tensorcat/core/toolkit';
+import {
+  assertSameTensor,
+  bytesOfSample,
+  randomTensor,
+  runPython,
+  seededRandom,
+  temporaryFolder,
+} from '@tensorcat/fixtures';
+import { expect, test } from 'vitest';
+import { failureOf } from './failure.js';
+
+// For each pair of dtypes, keeps the values that the target can hold and converts them.
+const NUMPY_CASTS = `
+import sys, numpy as np, ml_dtypes
+np.seterr(all='ignore')
+folder, names = sys.argv[1], sys.argv[2:]
+kind = lambda name: np.dtype(ml_dtypes.bfloat16 if name == 'bfloat16' else name)
+rng = np.random.default_rng(1)
+powers = 2.0 ** np.arange(-150, 65)
+near_ties = np.concatenate([powers * (1 + k * 2.0 ** -bits + nudge) for bits in (8, 11, 24) for k in (0, 1, 3) for nudge in (0, 2.0 ** -45, -2.0 ** -45)])
+big_ties = [2 ** p + 2 ** (p - b) + d for p in (30, 55, 62) for b in (8, 24) for d in (-1, 0, 1)]
+for source in names:
+    values = np.fromfile(f'{folder}/{source}', kind(source))
+    if 'float' in source:
+        extra = np.concatenate([near_ties, -near_ties, rng.normal(0, 90, 2000), [np.inf, -np.inf, -0.0, 65520]])
+    else:
+        extra = np.concatenate([np.arange(-300, 300), big_ties])
+    values = np.concatenate([values, extra.astype(kind(source))])
+    if values.itemsize == 2:
+        values = np.arange(65536, dtype=np.uint16).view(kind(source))
+    for target in names:
+        kept = values
+        if 'int' in target:
+            info = np.iinfo(target)
+            exact = values.astype(np.float64).tolist() if 'float' in source else values.tolist()
+            kept = values[[info.min - 1 < value < info.max + 1 for value in exact]]
+        kept.tofile(f'{folder}/{source}-{target}.in')
+        kept.astype(kind(target)).tofile(f'{folder}/{source}-{target}.out')
+`;
+
+test('every pair of dtypes converts as in NumPy and ml_dtypes', async (context) => {
+  const folder = temporaryFolder(context);
+  for (const dtype of DTYPES)
+    writeFileSync(join(folder, dtype), bytesOfSample(randomTensor(dtype, [20_000])));
+  await runPython(context, NUMPY_CASTS, folder, ...DTYPES);
+  const load = (dtype, file) => {
+    const bytes = readFileSync(join(folder, file));
+    return tensorFromBytes({ dtype, shape: [bytes.length / elementSize(dtype)] }, bytes);
+  };
+  const wrong = [];
+  for (const from of DTYPES) {
+    for (const to of DTYPES) {
+      const input = load(from, `${from}-${to}.in`);
+      const [found, expected] = [cast(input, to), load(to, `${from}-${to}.out`)];
+      if (bytesOfSample(found).equals(bytesOfSample(expected))) continue;
+      // Which NaN a conversion gives depends on the processor, so any NaN passes for another.
+      const [a, b] = [toArray(found), toArray(expected)];
+      const at = a.findIndex((value, index) => !Object.is(value, b[index]));
+      if (at >= 0) wrong.push(`${from} ${toArray(input)[at]} to ${to}: ${a[at]}, not ${b[at]}`);
+    }
+  }
+  expect(wrong).toEqual([]);
+});
+
+test.each([
+  ['float32', 128, 'int8'],
+  ['float32', -1, 'uint8'],
+  ['float32', NaN, 'int32'],
+  ['float16', Infinity, 'int64'],
+  ['float64', 2 ** 63, 'int64'],
+  ['int8', -1, 'uint64'],
+  ['int64', 2n ** 31n, 'int32'],
+  ['int64', -1n, 'uint64'],
+  ['uint64', 2n ** 63n, 'int64'],
+])('%s %s overflows %s', (dtype, value, target) => {
+  const error = failureOf(() => cast(tensor([0, value], { dtype }), target));
+  expect(error).toMatchObject({ code: 'CAST_OVERFLOW', index: 1, dtype: target });
+});
+
+test('any byte range of castSource is that range of cast', async () => {
+  const random = seededRandom(3);
+  for (const [from, to] of [
+    ['float32', 'float16'],
+    ['int8', 'int64'],
+    ['bfloat16', 'float32'],
+    ['int16', 'int16'],
+  ]) {
+    const input = randomTensor(from, [1000, 600]);
+    const expected = cast(input, to);
+    const source = castSource(input, to);
+    assertSameTensor(await readTensor(source), expected);
+    const bytes = bytesOfSample(expected);
+    for (let round = 0; round < 40; round++) {
+      const length = random.int(0, round < 3 ? bytes.length : 50);
+      const start = random.int(0, bytes.length - length);
+      const into = Buffer.alloc(length + 3)
+        .subarray(round % 4)
+        .subarray(0, length);
+      await source.read(start, into);
+      expect(into.equals(bytes.subarray(start, start + length))).toBe(true);
+    }
+  }
+});
+
+test('an overflow in a source names the file and the element', async () => {
+  const input = tensor(new Int32Array(700_000).fill(999, 600_000));
+  const source = castSource({ ...toSource(input), name: 'ids.npy' }, 'int8');
+  await expect(readTensor(source)).rejects.toThrow('Element 600000 of ids.npy is 999');
+});
