@@ -20,6 +20,7 @@ export { byteSize } from './shape.js';
 export { concatSources, type ConcatSource } from './source/concat-sources.js';
 export { concatInGroups, type GroupedSource, type GroupOptions } from './source/grouped.js';
 export { readRegion, regionSource } from './source/region.js';
+export { splitInOnePass, type ScatteredParts, type ScatterOptions } from './source/scatter.js';
 export { readTensor, toSource } from './source/source.js';
 export { split, splitSource, type SplitOptions } from './split.js';
 export { stack, stackSources } from './stack.js';

@@ -1,0 +1,127 @@
+// The parts of a tensor cut on an inner axis are woven through each other, so reading them one
+// after another reads the whole input once for each. Here it is read once, and dealt out to scratch.
+import type { DType } from '../dtype.js';
+import { kernelFor } from '../kernel/select.js';
+import { byteSize, elementCount, resolveAxis } from '../shape.js';
+import { splitSource, type SplitOptions } from '../split.js';
+import type { ReadOptions, Tensor, TensorSource } from '../types.js';
+import { checkCount } from '../validate.js';
+import { checkRange } from './bytes.js';
+import { forEachConcurrently } from './concurrency.js';
+import { readBlocks } from './read-blocks.js';
+import { createScratch, type Scratch } from './scratch.js';
+import { blocksOf, toSource } from './source.js';
+import { withStaging } from './staging.js';
+
+/** Parts whose runs are this long on average read just their own bytes from the input. */
+const LONG_RUN_BYTES = 2 ** 18;
+/** More parts than this would get too little of each tile: they are dealt out in groups first. */
+const MOST_PARTS = 128;
+const MOST_TILE_BYTES = 2 ** 23;
+const WRITES_AT_ONCE = 4;
+
+export interface ScatterOptions extends SplitOptions, ReadOptions {
+  /** Where the scratch space goes. Default: the system's temporary folder. */
+  directory?: string;
+  /** The bound on buffers, in bytes. Default 24 MiB. */
+  memory?: number;
+  /** How much of the input has been dealt out, in bytes. */
+  onProgress?: (bytesRead: number) => void;
+}
+
+export interface ScatteredParts<D extends DType = DType> {
+  parts: TensorSource<D>[];
+  /** Whether the parts pass through scratch space, which is as large as the input. */
+  usesScratch: boolean;
+  /** Frees the scratch space. Closing the input is left to its opener. */
+  close(): Promise<void>;
+}
+
+/** `splitSource` for when every part will be read. Nothing happens until one is. */
+export function splitInOnePass<D extends DType>(
+  input: Tensor<D> | TensorSource<D>,
+  options: ScatterOptions,
+): ScatteredParts<D> {
+  const source = toSource(input);
+  const plain = splitSource(source, options);
+  const { sizes, memory = 3 * MOST_TILE_BYTES } = options;
+  checkCount('memory', memory);
+  const axis = resolveAxis(options.axis, source.shape.length);
+  const rows = elementCount(source.shape, 0, axis);
+  const rowBytes = byteSize(source) / rows;
+  const woven = rows > 1 && plain.filter((part) => byteSize(part) > 0).length > 1;
+  // Two tiles are read ahead while a third holds the pieces.
+  const tileRows = Math.floor(Math.min(MOST_TILE_BYTES, memory / 3) / rowBytes);
+  if (woven && rowBytes / sizes.length < LONG_RUN_BYTES) {
+    if (sizes.length > MOST_PARTS) return splitInGroups(source, plain, { ...options, axis });
+    if (tileRows > 0) {
+      const scratches = plain.map(() => createScratch(options));
+      const widths = plain.map((part) => byteSize(part) / rows);
+      let dealt: Promise<void> | undefined;
+      const parts = plain.map((part, at) =>
+        withRead(part, async (byteOffset, into) => {
+          checkRange(part, byteSize(part), byteOffset, into.length);
+          await (dealt ??= deal(source, { widths, rowBytes, tileRows }, scratches, options));
+          await scratches[at]!.read(byteOffset, into);
+        }),
+      );
+      return { parts, usesScratch: true, close: () => closeAll(scratches) };
+    }
+  }
+  return { parts: plain, usesScratch: false, close: () => Promise.resolve() };
+}
+
+function withRead<D extends DType>(
+  part: TensorSource<D>,
+  read: TensorSource['read'],
+): TensorSource<D> {
+  return { ...part, read };
+}
+
+async function closeAll(items: readonly Pick<Scratch, 'close'>[]): Promise<void> {
+  await Promise.all(items.map((item) => item.close()));
+}
+
+function splitInGroups<D extends DType>(
+  source: TensorSource<D>,
+  plain: readonly TensorSource<D>[],
+  options: ScatterOptions,
+): ScatteredParts<D> {
+  const { sizes } = options;
+  const groups = [...blocksOf(0, sizes.length, Math.ceil(Math.sqrt(sizes.length)))].map(
+    ({ offset, length }) => sizes.slice(offset, offset + length),
+  );
+  const sums = groups.map((group) => group.reduce((sum, size) => sum + size));
+  const coarse = splitInOnePass(source, { ...options, sizes: sums });
+  const fine = coarse.parts.map((part, at) =>
+    splitInOnePass(part, { ...options, sizes: groups[at]!, onProgress: undefined }),
+  );
+  return {
+    parts: fine.flatMap(({ parts }) => parts).map((part, at) => withRead(plain[at]!, part.read)),
+    usesScratch: [coarse, ...fine].some((level) => level.usesScratch),
+    close: () => closeAll([coarse, ...fine]),
+  };
+}
+
+async function deal(
+  source: TensorSource,
+  { widths, rowBytes, tileRows }: { widths: number[]; rowBytes: number; tileRows: number },
+  scratches: readonly Scratch[],
+  { signal, onProgress }: ScatterOptions,
+): Promise<void> {
+  const reading = { blockBytes: tileRows * rowBytes, depth: 2, reuse: true, signal };
+  let done = 0;
+  for await (const tile of readBlocks(source, 0, byteSize(source), reading)) {
+    const rows = tile.length / rowBytes;
+    await withStaging(tile.length, (staging) => {
+      let used = 0;
+      const pieces = widths.map((width) => staging.subarray(used, (used += rows * width)));
+      kernelFor(tile).split(tile, pieces, rows);
+      return forEachConcurrently(pieces.keys(), WRITES_AT_ONCE, (at) =>
+        scratches[at]!.write(done * widths[at]!, pieces[at]!),
+      );
+    });
+    done += rows;
+    onProgress?.(done * rowBytes);
+  }
+}
