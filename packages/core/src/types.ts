@@ -92,6 +92,8 @@ export interface PlanOptions {
 export interface BackendOptions extends PlanOptions {
   /** One INT8 scale for each input. */
   scales?: readonly number[];
+  /** The inputs make one chunk of a stream, not a whole plan. */
+  chunk?: boolean;
   signal?: AbortSignal;
 }
 

@@ -9,7 +9,7 @@ import {
   readBytes,
 } from '@tensorcat/core/toolkit';
 import { randomBytes, temporaryFolder } from '@tensorcat/fixtures';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { openScratchFile } from '../dist/platform/browser.js';
 
 test('scratches grow side by side, reuse freed room and leave no file', async (context) => {
@@ -67,16 +67,29 @@ test('a reused block stays whole while it is held', async () => {
   expect(buffers.size).toBe(3);
 });
 
-test('an encoded file reads by any range', async () => {
-  const file = encodedBytes(
-    headerLayout(Buffer.from('head:'), 4),
-    byteSourceOf(Buffer.from('data')),
-  );
-  for (let start = 0; start <= 9; start++) {
-    for (let end = start; end <= 9; end++) {
-      expect(Buffer.from(await readBytes(file, start, end - start)).toString()).toBe(
-        'head:data'.slice(start, end),
-      );
+const batched = {
+  size: 13,
+  pieces: () => [
+    { at: 0, bytes: Buffer.from('<') },
+    { at: 1, dataOffset: 0, length: 3 },
+    { at: 4, bytes: Buffer.from('><') },
+    { at: 6, dataOffset: 3, length: 1 },
+    { at: 7, bytes: Buffer.from('><') },
+    { at: 9, dataOffset: 4, length: 3 },
+    { at: 12, bytes: Buffer.from('>') },
+  ],
+};
+
+test.each([
+  ['head:abcdefg', headerLayout(Buffer.from('head:'), 7)],
+  ['<abc><d><efg>', batched],
+])('any range of the encoded file %s takes one read of the data', async (expected, layout) => {
+  for (let start = 0; start <= layout.size; start++) {
+    for (let end = start; end <= layout.size; end++) {
+      const read = vi.fn(byteSourceOf(Buffer.from('abcdefg')).read);
+      const bytes = await readBytes(encodedBytes(layout, { read }), start, end - start);
+      expect(Buffer.from(bytes).toString()).toBe(expected.slice(start, end));
+      expect(read.mock.calls.length).toBeLessThan(2);
     }
   }
 });

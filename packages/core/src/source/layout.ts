@@ -3,9 +3,6 @@
 import { bytesOf } from '../memory.js';
 import type { ByteSource, RangeReader } from '../types.js';
 import { checkRange } from './bytes.js';
-import { forEachConcurrently } from './concurrency.js';
-
-const READS_AT_ONCE = 4;
 
 /** A stretch of a file, starting at `at`: fixed bytes, or a range of the tensor's data. */
 export type LayoutPiece =
@@ -13,7 +10,10 @@ export type LayoutPiece =
 
 export interface FileLayout {
   size: number;
-  /** Every piece that overlaps the span, whole and in order. Pieces tile the file with no gap. */
+  /**
+   * Every piece that overlaps the span, whole and in order. Pieces tile the file with no gap, and
+   * each range of data starts where the one before it ended.
+   */
   pieces(from: number, to: number): Iterable<LayoutPiece>;
 }
 
@@ -56,16 +56,22 @@ export function encodedBytes(layout: FileLayout, data: RangeReader): ByteSource 
     size: layout.size,
     async read(byteOffset, into, options) {
       checkRange({ name: 'the encoded file' }, layout.size, byteOffset, into.length);
-      const pieces = piecesWithin(layout, byteOffset, byteOffset + into.length);
-      await forEachConcurrently(pieces, READS_AT_ONCE, async (piece) => {
-        if ('bytes' in piece) into.set(piece.bytes, piece.at - byteOffset);
-        else
-          await data.read(
-            piece.dataOffset,
-            bytesOf(into, piece.at - byteOffset, piece.length),
-            options,
-          );
-      });
+      const pieces = [...piecesWithin(layout, byteOffset, byteOffset + into.length)];
+      // However many batches the span holds, their data is one read. It lands with the last batch
+      // in its place, and the others then move forward to make room for the fixed bytes.
+      const ranges = pieces.filter((piece) => 'dataOffset' in piece);
+      const [first, last] = [ranges[0], ranges.at(-1)];
+      const shift = last ? last.at - byteOffset - last.dataOffset : 0;
+      if (first && last) {
+        const length = last.dataOffset + last.length - first.dataOffset;
+        await data.read(first.dataOffset, bytesOf(into, first.dataOffset + shift, length), options);
+      }
+      for (const piece of pieces) {
+        const at = piece.at - byteOffset;
+        if ('bytes' in piece) into.set(piece.bytes, at);
+        else if (piece !== last)
+          into.copyWithin(at, piece.dataOffset + shift, piece.dataOffset + shift + piece.length);
+      }
     },
     locate(byteOffset, length) {
       const [piece] = piecesWithin(layout, byteOffset, byteOffset + length);

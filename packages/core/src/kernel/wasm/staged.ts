@@ -13,7 +13,7 @@ import { BLEND_MAX_ROW_BYTES, PERIOD_ROWS, planSteps, type Column } from './plan
 const TILE_ADDRESS = 2 ** 14 + 2064;
 /** A tile grows from the least to the most with the number of block copies that it takes. */
 const LEAST_TILE_BYTES = 2 ** 17;
-const MOST_TILE_BYTES = 2 ** 20;
+const MOST_TILE_BYTES = 2 ** 21;
 const TILE_BYTES_PER_PART = 2 ** 12;
 /** Room for the masks, a tile of the parts, a tile of the whole, and their padding. */
 const MEMORY_BYTES = 3 * MOST_TILE_BYTES;
