@@ -4,18 +4,43 @@ import type { Kernel } from './kernel.js';
 
 const ABI = 1;
 
-/** What `@tensorcat/native` exports. `threads` is a cap, and 0 means every core. */
+/** `threads` is a cap, and 0 leaves it to the addon. */
+type Move<Result> = (
+  whole: TypedArray,
+  parts: readonly TypedArray[],
+  rows: number,
+  threads: number,
+) => Result;
+
+/** What `@tensorcat/native` exports. */
 export interface NativeAddon {
   abi: number;
-  concat(whole: TypedArray, parts: readonly TypedArray[], rows: number, threads: number): void;
-  concatAsync(
-    whole: TypedArray,
-    parts: readonly TypedArray[],
-    rows: number,
-    threads: number,
-  ): Promise<void>;
-  split(whole: TypedArray, parts: readonly TypedArray[], rows: number, threads: number): void;
+  concat: Move<void>;
+  concatAsync: Move<Promise<void>>;
+  split: Move<void>;
   adviseHugePages(array: TypedArray): void;
+}
+
+/** The addon finds what core cannot: it sees addresses, and it checks again as it goes. */
+function rethrow(cause: unknown): never {
+  const { code, message, part: input } = cause as { code?: string; message: string; part?: number };
+  const advice = 'was detached or resized during concatAsync. Leave it alone until that settles.';
+  switch (code) {
+    case 'OVERLAP': {
+      const overlap = `out overlaps input ${input}. Give it memory of its own.`;
+      throw new TensorcatError('INVALID_OUTPUT', overlap, { input, cause });
+    }
+    case 'BUFFER_CHANGED':
+      throw input === undefined
+        ? new TensorcatError('INVALID_OUTPUT', `out ${advice}`, { cause })
+        : new TensorcatError('INVALID_TENSOR', `input ${input} ${advice}`, { input, cause });
+    case 'SIZE_MISMATCH':
+      throw new TensorcatError('INVALID_TENSOR', message, { cause });
+    case 'OUT_OF_MEMORY':
+      throw new TensorcatError('OUT_OF_MEMORY', message, { cause });
+    default:
+      throw cause;
+  }
 }
 
 export function nativeKernel(addon: NativeAddon, threads: number): Kernel {
@@ -25,11 +50,21 @@ export function nativeKernel(addon: NativeAddon, threads: number): Kernel {
       `@tensorcat/native has ABI ${addon?.abi} but this core needs ${ABI}. Update both packages.`,
     );
   }
+  const guarded =
+    (move: Move<void>): Kernel['concat'] =>
+    (whole, parts, rows) => {
+      try {
+        move(whole, parts, rows, threads);
+      } catch (error) {
+        rethrow(error);
+      }
+    };
   return {
     name: 'native',
-    concat: (whole, parts, rows) => addon.concat(whole, parts, rows, threads),
-    concatAsync: (whole, parts, rows) => addon.concatAsync(whole, parts, rows, threads),
-    split: (whole, parts, rows) => addon.split(whole, parts, rows, threads),
+    concat: guarded(addon.concat),
+    concatAsync: (whole, parts, rows) =>
+      addon.concatAsync(whole, parts, rows, threads).catch(rethrow),
+    split: guarded(addon.split),
     prepare: (array) => addon.adviseHugePages(array),
   };
 }

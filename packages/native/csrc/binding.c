@@ -1,0 +1,47 @@
+// The addon's exports. src/binding.ts gives their types.
+#include "arguments.h"
+#include "background.h"
+#include "cpu.h"
+#include "pages.h"
+#include "pool.h"
+
+static napi_value move(napi_env env, napi_callback_info info, bool join) {
+  Call call;
+  if (begin_call(env, info, join, &call)) run_job(&call.job, call.slice, call.slices);
+  end_call(&call);
+  return NULL;
+}
+
+static napi_value concat(napi_env env, napi_callback_info info) {
+  return move(env, info, true);
+}
+
+static napi_value split(napi_env env, napi_callback_info info) {
+  return move(env, info, false);
+}
+
+static napi_value advise(napi_env env, napi_callback_info info) {
+  size_t count = 1, length;
+  napi_value array;
+  uint8_t *data;
+  napi_get_cb_info(env, info, &count, &array, NULL, NULL);
+  if (read_bytes(env, array, &data, &length)) advise_huge_pages(data, length);
+  return NULL;
+}
+
+NAPI_MODULE_INIT() {
+  static const char *const SIMD_NAMES[] = {"none", "neon", "ssse3", "avx2"};
+  napi_value simd, cache_bytes;
+  napi_create_string_utf8(env, SIMD_NAMES[cpu_simd()], NAPI_AUTO_LENGTH, &simd);
+  napi_create_double(env, (double)cpu_cache_bytes(), &cache_bytes);
+  const napi_property_descriptor properties[] = {
+      {.utf8name = "concat", .method = concat},
+      {.utf8name = "concatInBackground", .method = concat_in_background},
+      {.utf8name = "split", .method = split},
+      {.utf8name = "adviseHugePages", .method = advise},
+      {.utf8name = "simd", .value = simd},
+      {.utf8name = "cacheBytes", .value = cache_bytes},
+  };
+  napi_define_properties(env, exports, sizeof properties / sizeof *properties, properties);
+  return exports;
+}

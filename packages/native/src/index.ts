@@ -1,0 +1,17 @@
+import { loadBinding, type Simd } from './binding.js';
+import { createKernel } from './kernel.js';
+import { tuningFor } from './tuning.js';
+
+const binding = loadBinding();
+const tuning = tuningFor(binding);
+
+/** The version of this interface, which `@tensorcat/core` checks. */
+export const abi = 1;
+
+/** The instructions in use. */
+export const simd: Simd = tuning.vector ? binding.simd : 'none';
+
+export const { concat, concatAsync, split } = createKernel(binding, tuning);
+
+/** Asks for huge pages under an array that has not been written yet. Only Linux has them. */
+export const adviseHugePages: (array: ArrayBufferView) => void = binding.adviseHugePages;
