@@ -1,0 +1,124 @@
+// The pieces of one long tensor, queued along an axis. They are held by reference and copied only
+// into what is read, so the cost is that of the output, however the input was cut.
+import { TensorcatError } from '../errors.js';
+import { allocate } from '../memory.js';
+import { checkJoinable } from '../plan.js';
+import { byteSize, elementCount, resolveAxis } from '../shape.js';
+import type { Tensor, TensorChunk, TensorSpec } from '../types.js';
+import { checkTensor, isSource } from '../validate.js';
+import { copyRuns } from './box.js';
+import { isCutAcross } from './chunks.js';
+import { invalidChunk } from './coverage.js';
+
+export interface AxisQueue {
+  /** Known from the first piece on. `indexBytes` is the size of one index of the axis. */
+  layout?: { first: TensorSpec; axis: number; indexBytes: number };
+  /** Indices received in all. */
+  received: number;
+  /** The index at the front. It may be ahead of `received`: what comes before it is dropped. */
+  position: number;
+  push(piece: Tensor): void;
+  /** Copies the first `length` indices into a new tensor of `extent`, with zeros after them. */
+  peek(length: number, extent?: number): Tensor;
+  advance(length: number): void;
+}
+
+/** Refuses a chunk that does not continue the one before it, and returns where the next starts. */
+function checkOrder(chunk: TensorChunk, axis: number, expected: number): number {
+  const { shape, offset, outputShape } = chunk;
+  if (isCutAcross(chunk, axis)) {
+    throw invalidChunk(
+      chunk,
+      `is cut across another dimension than ${axis}. Raise chunkBytes until a chunk holds whole ` +
+        'indices of that dimension, or send plain tensors.',
+    );
+  }
+  if (offset[axis] !== expected) {
+    throw invalidChunk(
+      chunk,
+      `is out of order: index ${expected} of dimension ${axis} was next. Look for a filter, a retry ` +
+        'or a mergeMap before this operator.',
+    );
+  }
+  const end = expected + shape[axis]!;
+  return end === outputShape?.[axis] ? 0 : end;
+}
+
+/** `name` goes in front of the messages, where there are several queues. */
+export function createAxisQueue(givenAxis: number | undefined, name?: string): AxisQueue {
+  let pieces: Tensor[] = [];
+  /** The first piece that is still needed, and the index at which it starts. */
+  let head = 0;
+  let headStart = 0;
+  let count = 0;
+  let nextChunk = 0;
+
+  function check(piece: Tensor): void {
+    if (isSource(piece)) {
+      const message = `input ${count} is a source, not a tensor. Read it with fromSource.`;
+      throw new TensorcatError('INVALID_TENSOR', message, { input: count });
+    }
+    checkTensor(piece, count);
+    const { dtype, shape } = piece;
+    if (!queue.layout) {
+      const axis = resolveAxis(givenAxis, shape.length);
+      const indexBytes = byteSize({ dtype, shape: shape.with(axis, 1) });
+      queue.layout = { first: { dtype, shape: [...shape] }, axis, indexBytes };
+    }
+    const { first, axis } = queue.layout;
+    if (Array.isArray((piece as TensorChunk).offset)) {
+      nextChunk = checkOrder(piece as TensorChunk, axis, nextChunk);
+    }
+    checkJoinable(first, piece, count++, givenAxis);
+  }
+
+  function push(piece: Tensor): void {
+    try {
+      check(piece);
+    } catch (error) {
+      if (!name || !(error instanceof TensorcatError)) throw error;
+      const facts = { ...error, stream: name };
+      throw new TensorcatError(error.code, `In ${name}: ${error.message}`, facts);
+    }
+    const extent = piece.shape[queue.layout!.axis]!;
+    if (extent === 0) return;
+    pieces.push(piece);
+    queue.received += extent;
+    advance(0);
+  }
+
+  function peek(length: number, extent = length): Tensor {
+    const { first, axis } = queue.layout!;
+    const result = allocate({ dtype: first.dtype, shape: first.shape.with(axis, extent) });
+    const rows = elementCount(first.shape, 0, axis);
+    const step = elementCount(first.shape, axis + 1);
+    let skip = queue.position - headStart;
+    for (let at = head, filled = 0; filled < length; at++, skip = 0) {
+      const { data, shape } = pieces[at]!;
+      const taken = Math.min(shape[axis]! - skip, length - filled);
+      const from = { data, start: skip * step, stride: shape[axis]! * step };
+      const to = { data: result.data, start: filled * step, stride: extent * step };
+      copyRuns(from, to, taken * step, rows);
+      filled += taken;
+    }
+    return result;
+  }
+
+  function advance(length: number): void {
+    queue.position += length;
+    for (; head < pieces.length; head++) {
+      const end = headStart + pieces[head]!.shape[queue.layout!.axis]!;
+      if (end > queue.position) break;
+      headStart = end;
+    }
+    if (head > 0 && 2 * head >= pieces.length) [pieces, head] = [pieces.slice(head), 0];
+  }
+
+  const queue: AxisQueue = { received: 0, position: 0, push, peek, advance };
+  return queue;
+}
+
+/** Indices that wait to be read. */
+export function available({ received, position }: AxisQueue): number {
+  return Math.max(0, received - position);
+}

@@ -1,0 +1,122 @@
+// What the stages that make chunks have in common.
+import { concat } from '../concat.js';
+import { elementSize, type DType } from '../dtype.js';
+import { TensorcatError } from '../errors.js';
+import { MAX_ELEMENTS } from '../plan.js';
+import { elementCount } from '../shape.js';
+import { mapAhead } from '../source/concurrency.js';
+import type { Backend, RanOn, Tensor, TensorChunk } from '../types.js';
+import { checkCount } from '../validate.js';
+import { origin, type Box } from './box.js';
+import { invalidOption } from './stage.js';
+
+export const CHUNK_BYTES = 4 * 2 ** 20;
+/** Reads run this far ahead of the consumer, but always by one chunk. */
+const READ_AHEAD_BYTES = 8 * 2 ** 20;
+
+export interface ChunkOptions {
+  /** No chunk is larger. Default 4 MiB. */
+  chunkBytes?: number;
+}
+
+export interface JoinOptions {
+  /** The operator's limits bind each chunk. `true` binds the whole stream too; `false` lifts them. */
+  limits?: boolean;
+  /** Joins the chunks that have several parts. Every chunk then has `ranOn`. */
+  backend?: Backend;
+}
+
+/** A chunk of a tensor whose final shape is not known yet. */
+export interface GrowingChunk extends TensorChunk {
+  /** The one dimension that still grows. */
+  axis?: number;
+}
+
+export type Joined = Tensor & { ranOn?: RanOn };
+
+export function checkChunkOptions({ chunkBytes, backend }: ChunkOptions & JoinOptions): void {
+  if (chunkBytes !== undefined) checkCount('chunkBytes', chunkBytes);
+  if (backend === undefined) return;
+  if (typeof backend?.concat !== 'function') {
+    throw invalidOption('backend', backend, 'Pass a backend, such as `await selectBackend(...)`.');
+  }
+  if (!backend.wholePlansOnly) return;
+  throw new TensorcatError(
+    'INVALID_OPTION',
+    `The backend ${backend.name} takes whole plans, not the chunks of a stream. Call its concat ` +
+      'on the whole inputs, or stream with another backend.',
+    { option: 'backend', value: backend.name },
+  );
+}
+
+/** The most bytes in a chunk of this dtype. */
+export function chunkLimit(dtype: DType, options: ChunkOptions & JoinOptions): number {
+  const { chunkBytes = CHUNK_BYTES, limits } = options;
+  checkCount('chunkBytes', chunkBytes, elementSize(dtype));
+  return limits === false ? chunkBytes : Math.min(chunkBytes, MAX_ELEMENTS * elementSize(dtype));
+}
+
+/** Marks what the host made, so that it is never taken for the backend's work. */
+export function onHost(result: Tensor, { backend }: JoinOptions): Joined {
+  return backend ? { ...result, ranOn: { backend: 'host', device: 'cpu' } } : result;
+}
+
+/** Joins the parts of one chunk into new memory: at once on the host, or later on the backend. */
+export function joinParts(
+  parts: readonly Tensor[],
+  axis: number,
+  options: JoinOptions,
+  signal: AbortSignal,
+): Joined | Promise<Joined> {
+  const { backend, limits } = options;
+  const filled = backend ? parts.filter((part) => part.data.length > 0) : parts;
+  if (!backend || filled.length < 2) return onHost(concat(parts, { axis, limits }), options);
+  const request = { axis, limits, signal, chunk: true };
+  return backend.concat(filled, request);
+}
+
+export function placed(
+  { dtype, shape, data, ranOn }: Joined,
+  place: Pick<GrowingChunk, 'offset' | 'outputShape' | 'axis'>,
+): GrowingChunk {
+  return { dtype, shape, data, ...place, ...(ranOn && { ranOn }) };
+}
+
+/** The place of a slab that starts at index `start` of the growing axis. */
+export function slabAt(
+  shape: readonly number[],
+  axis: number,
+  start: number,
+  last: boolean,
+): Pick<GrowingChunk, 'offset' | 'outputShape' | 'axis'> {
+  const offset = origin(shape).with(axis, start);
+  if (!last) return { offset, axis };
+  return { offset, axis, outputShape: shape.with(axis, start + shape[axis]!) };
+}
+
+/** Whether a value is a chunk that does not span every dimension of its tensor but `axis`. */
+export function isCutAcross(value: Partial<TensorChunk>, axis: number): boolean {
+  const { shape, offset, outputShape = shape } = value;
+  return (
+    Array.isArray(offset) &&
+    shape!.some(
+      (extent, dim) => dim !== axis && (offset[dim] !== 0 || outputShape![dim] !== extent),
+    )
+  );
+}
+
+/** Whether a value is an empty chunk that only marks the end of the chunks before it. */
+export function isEndMark({ shape, outputShape }: Partial<TensorChunk>): boolean {
+  return Array.isArray(outputShape) && elementCount(shape!) === 0 && elementCount(outputShape) > 0;
+}
+
+/** Reads boxes in order, a few ahead of the consumer. */
+export function readAhead(
+  boxes: Iterable<Box>,
+  limit: number,
+  read: (box: Box, signal: AbortSignal) => Promise<GrowingChunk>,
+  signal: AbortSignal,
+): AsyncGenerator<GrowingChunk, void> {
+  const depth = 2 * limit > READ_AHEAD_BYTES ? 2 : 3;
+  return mapAhead(boxes, depth, read, signal);
+}

@@ -1,0 +1,24 @@
+import { cast, castSource, type DType, type Tensor, type TensorSource } from '@tensorcat/core';
+import { checkDType, isSource } from '@tensorcat/core/toolkit';
+import { map, type Observable } from 'rxjs';
+
+/** A value like `T`, with another dtype. */
+export type Cast<T, D extends DType> = T extends Tensor
+  ? Omit<T, keyof Tensor> & Tensor<D>
+  : TensorSource<D>;
+
+/**
+ * Converts each value as `cast` does. A chunk keeps its place, a source stays lazy, and a value
+ * that has the dtype already passes as it is.
+ */
+export function castTo<D extends DType>(
+  dtype: D,
+): <T extends Tensor | TensorSource>(source: Observable<T>) => Observable<Cast<T, D>> {
+  checkDType(dtype);
+  function convert(value: Tensor | TensorSource): Tensor | TensorSource {
+    if (value?.dtype === dtype) return value;
+    return isSource(value) ? castSource(value, dtype) : { ...value, ...cast(value, dtype) };
+  }
+  return <T extends Tensor | TensorSource>(source: Observable<T>) =>
+    source.pipe(map(convert)) as Observable<Cast<T, D>>;
+}

@@ -1,0 +1,24 @@
+import type { Tensor, TensorChunk, TensorSource } from '@tensorcat/core';
+import {
+  checkChunkOptions,
+  createConcatStage,
+  type ConcatFromOptions,
+} from '@tensorcat/core/toolkit';
+import type { OperatorFunction } from 'rxjs';
+import type { BufferOptions } from './pacing/cap.js';
+import type { DelayOptions } from './pacing/deadline.js';
+import { stageOperator } from './pacing/operator.js';
+
+export interface ConcatAlongOptions
+  extends ConcatFromOptions, DelayOptions, BufferOptions<Tensor | TensorSource> {}
+
+/**
+ * Joins each value, as one whole input, to those before it. Large inputs are cut and small ones
+ * gathered. Only the last chunk, which may be empty, has `outputShape`. It closes no source.
+ */
+export function concatAlong(
+  options: ConcatAlongOptions = {},
+): OperatorFunction<Tensor | TensorSource, TensorChunk> {
+  checkChunkOptions(options);
+  return stageOperator('concatAlong', options, (signal) => createConcatStage(options, signal));
+}

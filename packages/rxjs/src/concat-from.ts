@@ -1,0 +1,16 @@
+import type { DType, Tensor, TensorChunk, TensorSource } from '@tensorcat/core';
+import { checkChunkOptions, concatChunks, type ConcatFromOptions } from '@tensorcat/core/toolkit';
+import type { Observable } from 'rxjs';
+import { fromPull } from './from-pull.js';
+
+/**
+ * Joins inputs that are known in advance. All are checked before a byte is read. The chunks come
+ * in storage order with `outputShape` set, so a sink writes them straight through.
+ */
+export function concatFrom<D extends DType>(
+  inputs: readonly (Tensor<D> | TensorSource<D>)[],
+  options: ConcatFromOptions = {},
+): Observable<TensorChunk<D>> {
+  checkChunkOptions(options);
+  return fromPull((signal) => concatChunks(inputs, options, signal)) as Observable<TensorChunk<D>>;
+}

@@ -1,0 +1,14 @@
+export type { ChunkOptions, ConcatFromOptions, TensorWindow } from '@tensorcat/core/toolkit';
+export { castTo, type Cast } from './cast-to.js';
+export { collect } from './collect.js';
+export { concatAlong, type ConcatAlongOptions } from './concat-along.js';
+export { concatFrom } from './concat-from.js';
+export { fromPull } from './from-pull.js';
+export { fromSource } from './from-source.js';
+export { pacedMap } from './paced-map.js';
+export type { BufferOptions, Dropped } from './pacing/cap.js';
+export type { DelayOptions } from './pacing/deadline.js';
+export { toAsyncIterable } from './to-async-iterable.js';
+export { windowAlong, type WindowAlongOptions } from './window-along.js';
+export { writeTo } from './write-to.js';
+export { zipConcat, type ZipConcatOptions } from './zip-concat.js';

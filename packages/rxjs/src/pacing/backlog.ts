@@ -1,0 +1,63 @@
+import type { BufferOptions, Cap } from './cap.js';
+import { weigh } from './weigh.js';
+
+interface Entry<T> {
+  value: T;
+  bytes: number;
+  /** When it came, by the operator's clock. */
+  arrival: number;
+  next?: Entry<T>;
+}
+
+/** The values that came while an operator was busy, under its overflow policy. */
+export interface Backlog<T> {
+  /** Throws `BUFFER_OVERFLOW`. An empty backlog takes any value, however large. */
+  add(value: T, arrival: number, paced: boolean): void;
+  take(): Entry<T> | undefined;
+  clear(): void;
+}
+
+export function createBacklog<T>(
+  operator: string,
+  cap: Cap,
+  { overflow = 'error', onDrop }: BufferOptions<T>,
+): Backlog<T> {
+  let first: Entry<T> | undefined;
+  let last: Entry<T> | undefined;
+  const held = { count: 0, bytes: 0 };
+  const dropped = { count: 0, bytes: 0 };
+
+  function take(): Entry<T> | undefined {
+    const entry = first;
+    if (!entry) return undefined;
+    first = entry.next;
+    // A dead entry in the old generation would keep all its successors from a minor collection.
+    entry.next = undefined;
+    if (!first) last = undefined;
+    held.count--;
+    held.bytes -= entry.bytes;
+    return entry;
+  }
+
+  function drop({ value, bytes }: Entry<T>): void {
+    dropped.count++;
+    dropped.bytes += bytes;
+    onDrop?.({ value, ...dropped });
+  }
+
+  function add(value: T, arrival: number, paced: boolean): void {
+    const entry: Entry<T> = { value, bytes: weigh(value), arrival, next: undefined };
+    while (first && cap.exceeded(held.bytes + entry.bytes, held.count + 1, paced)) {
+      if (overflow === 'drop-newest') return drop(entry);
+      if (overflow === 'error') throw cap.error(operator, held.bytes + entry.bytes, held.count + 1);
+      drop(take()!);
+    }
+    if (last) last.next = entry;
+    else first = entry;
+    last = entry;
+    held.count++;
+    held.bytes += entry.bytes;
+  }
+
+  return { add, take, clear: () => void (first = last = undefined) };
+}

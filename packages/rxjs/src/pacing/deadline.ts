@@ -1,0 +1,57 @@
+import { invalidOption } from '@tensorcat/core/toolkit';
+import { asyncScheduler, type SchedulerLike, type Subscription } from 'rxjs';
+
+/** A longer timer fires at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export interface DelayOptions {
+  /** The longest that a value waits for others to join it. */
+  maxDelayMs?: number;
+  /** Runs the timer. Default `asyncScheduler`. */
+  scheduler?: SchedulerLike;
+}
+
+/** When the values that a stage is gathering must go. */
+export interface Deadline {
+  now(): number;
+  /** Notes what is gathered after the value that came at `arrival`. */
+  track(group: object | undefined, arrival: number): void;
+  passed(): boolean;
+  /** Starts the timer, if something is gathered and it is not running. */
+  arm(): void;
+}
+
+export function checkDelayOptions({ maxDelayMs = 0 }: DelayOptions): void {
+  const inRange = maxDelayMs >= 0 && (maxDelayMs <= LONGEST_TIMER_MS || maxDelayMs === Infinity);
+  if (typeof maxDelayMs === 'number' && inRange) return;
+  throw invalidOption('maxDelayMs', maxDelayMs, `Give 0 to ${LONGEST_TIMER_MS}, or Infinity.`);
+}
+
+export function createDeadline(
+  { maxDelayMs = Infinity, scheduler = asyncScheduler }: DelayOptions,
+  wake: () => void,
+): Deadline | undefined {
+  if (maxDelayMs === Infinity) return undefined;
+  let tracked: object | undefined;
+  let due = 0;
+  let fired = false;
+  let timer: Subscription | undefined;
+  return {
+    now: () => scheduler.now(),
+    track(group, arrival) {
+      if (group === tracked) return;
+      timer?.unsubscribe();
+      [tracked, due, fired, timer] = [group, arrival + maxDelayMs, false, undefined];
+    },
+    // With no delay the timer still runs, so that the values of one tick stay together.
+    passed: () => tracked !== undefined && (fired || (maxDelayMs > 0 && scheduler.now() > due)),
+    arm() {
+      if (!tracked || timer) return;
+      const delay = Math.min(maxDelayMs, Math.max(0, due - scheduler.now()));
+      timer = scheduler.schedule(() => {
+        fired = true;
+        wake();
+      }, delay);
+    },
+  };
+}

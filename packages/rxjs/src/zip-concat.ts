@@ -1,0 +1,177 @@
+// Each stream is paced by itself: it is held while it has enough for the next chunk, and let go
+// when the chunk waits for it. Two streams may come from one shared producer, though, and then
+// holding one would starve the other for ever. So a stream that shares a producer with a starving
+// one runs on, up to its cap.
+import type { Tensor, TensorChunk } from '@tensorcat/core';
+import {
+  checkChoice,
+  checkInputCount,
+  checkZipperOptions,
+  createZipper,
+  invalidOption,
+  type ZipperOptions,
+} from '@tensorcat/core/toolkit';
+import {
+  asyncScheduler,
+  isObservable,
+  Observable,
+  type SchedulerLike,
+  type Subscriber,
+  type Subscription,
+} from 'rxjs';
+import { checkBufferOptions, createCap, type Cap } from './pacing/cap.js';
+import { checkLag } from './pacing/lag.js';
+import { createOutlet } from './pacing/outlet.js';
+import { createGate, lineage, producerFor, type Gate, type Scope } from './pacing/scope.js';
+import { subscribeUntil } from './pacing/subscribe.js';
+
+/** A stream that has been silent for this long may be waiting for a producer that is held. */
+const SILENCE_MS = 1000;
+
+export interface ZipConcatOptions extends ZipperOptions {
+  /** The most that one stream that cannot be paused may run ahead. Default 256 MiB. */
+  maxBufferBytes?: number;
+  /** `'drop-oldest'` skips the same positions in every stream, so the pairs stay true. */
+  overflow?: 'error' | 'drop-oldest';
+  /** `count` is the number of positions skipped so far, and `stream` the one that overflowed. */
+  onDrop?: (dropped: { stream: string; count: number }) => void;
+  /** Default `asyncScheduler`. */
+  scheduler?: SchedulerLike;
+}
+
+interface Lane {
+  index: number;
+  name: string;
+  gate: Gate;
+  cap: Cap;
+  /** Pieces since its queue was last empty, the size of the newest, and where that came from. */
+  pieces: number;
+  pieceBytes: number;
+  producer?: Scope;
+  started: boolean;
+}
+
+function sharesProducer(a: Lane, b: Lane): boolean {
+  if (!a.producer || !b.producer) return false;
+  const ancestors = lineage(a.producer);
+  return [...lineage(b.producer)].some((scope) => ancestors.has(scope));
+}
+
+/**
+ * Joins streams side by side on `axis`, pairing them by position on `along` whatever the lengths
+ * of their pieces. Give a record of streams to have their names in the messages.
+ */
+export function zipConcat(
+  streams: readonly Observable<Tensor>[] | Readonly<Record<string, Observable<Tensor>>>,
+  options: ZipConcatOptions,
+): Observable<TensorChunk> {
+  checkZipperOptions({ ...options });
+  checkChoice('overflow', options.overflow ?? 'error', ['error', 'drop-oldest']);
+  checkBufferOptions({ maxBufferBytes: options.maxBufferBytes });
+  const sources = Object.values(streams ?? {});
+  if (!sources.every(isObservable)) throw invalidOption('streams', streams, 'Give observables.');
+  checkInputCount(sources.length, options);
+  const names = Object.keys(streams).map((key) => `stream ${key}`);
+  return new Observable((subscriber) => runZip(sources, names, options, subscriber));
+}
+
+function runZip(
+  sources: readonly Observable<Tensor>[],
+  names: readonly string[],
+  options: ZipConcatOptions,
+  subscriber: Subscriber<TensorChunk>,
+): void {
+  const outlet = createOutlet(subscriber);
+  const zipper = createZipper(names, options, outlet.signal);
+  const lanes = names.map((name, index): Lane => {
+    const cap = createCap(options.maxBufferBytes);
+    return { index, name, gate: createGate(), cap, pieces: 0, pieceBytes: 0, started: false };
+  });
+  // Busy until all are subscribed, so that synchronous streams show their whole lengths.
+  let busy = true;
+  let skipped = 0;
+  let silence: Subscription | undefined;
+  let longSilent = false;
+
+  function mayRun(lane: Lane): boolean {
+    if (zipper.needs(lane.index)) return !busy;
+    const starving = busy ? [] : lanes.filter((other) => zipper.needs(other.index));
+    if (starving.some((other) => sharesProducer(lane, other))) return true;
+    if (!lane.producer || starving.every((other) => other.started)) return false;
+    silence ??= (options.scheduler ?? asyncScheduler).schedule(() => {
+      longSilent = true;
+      if (!busy) work();
+    }, SILENCE_MS);
+    const ahead = zipper.queuedBytes(lane.index);
+    return longSilent && !lane.cap.exceeded(4 * ahead, 4 * lane.pieces, false);
+  }
+
+  function work(): void {
+    busy = true;
+    try {
+      for (let output; !subscriber.closed && (output = zipper.next());) {
+        const wait = outlet.send(output);
+        if (wait) return void wait.then(work, fail);
+      }
+    } catch (error) {
+      return fail(error);
+    }
+    if (subscriber.closed) return;
+    if (zipper.finished()) return outlet.complete();
+    busy = false;
+    for (const lane of lanes) if (mayRun(lane)) lane.gate.open();
+  }
+
+  function fail(error: unknown): void {
+    if (!subscriber.closed) subscriber.error(error);
+  }
+
+  function enforceCap(lane: Lane): void {
+    const { index, name, cap, producer } = lane;
+    const bytes = zipper.queuedBytes(index);
+    // A producer that is about to be held brings at most one burst.
+    const paced = producer !== undefined && !mayRun(lane);
+    const values = Math.min(lane.pieces, Math.ceil(bytes / lane.pieceBytes) || 0);
+    if (lane.pieces === 1 || !cap.exceeded(bytes, values, paced)) return;
+    if (options.overflow !== 'drop-oldest') throw cap.error(`zipConcat in ${name}`, bytes, values);
+    const count = zipper.skipUntil(index, Math.min(cap.limit, bytes - 1));
+    skipped += count;
+    if (count > 0) options.onDrop?.({ stream: name, count: skipped });
+  }
+
+  function receive(lane: Lane, piece: Tensor): void {
+    const producer = (lane.producer = producerFor(outlet.scope));
+    const needed = zipper.needs(lane.index);
+    if (!producer && !lane.cap.subscribing) checkLag('zipConcat', piece, lane.cap.limit);
+    zipper.push(lane.index, piece);
+    lane.started = true;
+    // What the next chunk needs is never refused, however small the cap.
+    lane.pieces = needed ? 1 : lane.pieces + 1;
+    lane.pieceBytes = piece.data.byteLength || lane.pieceBytes;
+    if (!busy) work();
+    if (subscriber.closed) return;
+    enforceCap(lane);
+    if (!mayRun(lane)) lane.gate.hold(producer);
+  }
+
+  subscriber.add(() => {
+    silence?.unsubscribe();
+    for (const lane of lanes) lane.gate.open();
+  });
+  for (const lane of lanes) {
+    const next = (piece: Tensor): void => {
+      try {
+        receive(lane, piece);
+      } catch (error) {
+        fail(error);
+      }
+    };
+    const complete = (): void => {
+      zipper.end(lane.index);
+      if (!busy) work();
+    };
+    subscribeUntil(sources[lane.index]!, { next, error: fail, complete }, outlet.signal);
+    lane.cap.subscribing = false;
+  }
+  work();
+}
