@@ -1,0 +1,88 @@
+// The descriptors that all file sources share. They are plain numbers, which unlike a FileHandle
+// need no closing before they are collected, and they are closed soon after their last use.
+import { closeDescriptor, openForReading } from './system-calls.js';
+
+const MOST_OPEN = 32;
+const IDLE_MS = 1000;
+/** With none of our own to close, another part of the process may still give one back. */
+const EXHAUSTED_WAITS_MS = [5, 25, 125, 500];
+
+/** A file's place in the pool. */
+export interface Slot {
+  path: string;
+  descriptor?: number;
+  opening?: Promise<number>;
+  users: number;
+}
+
+/** Open and unused, the longest unused first. */
+const idle = new Set<Slot>();
+const waiting: (() => void)[] = [];
+/** Open, or being opened. */
+let count = 0;
+let capacity = MOST_OPEN;
+let sweeper: NodeJS.Timeout | undefined;
+
+/** Every call needs a `release`, also one that fails. */
+export function acquire(slot: Slot): number | Promise<number> {
+  slot.users++;
+  idle.delete(slot);
+  return slot.descriptor ?? (slot.opening ??= open(slot));
+}
+
+export function release(slot: Slot): void {
+  if (--slot.users > 0) return;
+  slot.opening = undefined;
+  if (slot.descriptor !== undefined) {
+    idle.add(slot);
+    sweeper ??= setTimeout(sweep, IDLE_MS).unref();
+  }
+  waiting.shift()?.();
+}
+
+/** Closes the file now, unless it is being read. */
+export function evict(slot: Slot): void {
+  if (!idle.has(slot)) return;
+  closeDescriptor(detach(slot));
+}
+
+/** Takes the descriptor of an unused slot out of the pool. */
+export function detach(slot: Slot): number {
+  const descriptor = slot.descriptor!;
+  idle.delete(slot);
+  slot.descriptor = undefined;
+  count--;
+  return descriptor;
+}
+
+function sweep(): void {
+  sweeper = undefined;
+  capacity = MOST_OPEN;
+  idle.forEach(evict);
+}
+
+function makeRoom(): boolean {
+  for (const slot of idle) {
+    if (count < capacity) break;
+    evict(slot);
+  }
+  return count < capacity;
+}
+
+async function open(slot: Slot): Promise<number> {
+  for (let waits = 0; ;) {
+    while (!makeRoom()) await new Promise<void>((resume) => waiting.push(resume));
+    count++;
+    try {
+      return (slot.descriptor = await openForReading(slot.path));
+    } catch (error) {
+      count--;
+      if (!['EMFILE', 'ENFILE'].includes((error as NodeJS.ErrnoException).code!)) throw error;
+      // Halving leaves some descriptors to the rest of the process, which has an output to open.
+      capacity = Math.max(1, Math.floor(count / 2));
+      if (count > 0) continue;
+      if (waits === EXHAUSTED_WAITS_MS.length) throw error;
+      await new Promise((resume) => setTimeout(resume, EXHAUSTED_WAITS_MS[waits++]));
+    }
+  }
+}

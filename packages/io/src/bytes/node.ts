@@ -1,0 +1,29 @@
+// The locations that need Node. browser.ts is its twin, chosen by the `#locations` condition.
+import type { ByteSource } from '@tensorcat/core';
+import { cannotRead, fileError } from '../read-errors.js';
+import { openFile, openStandardInput } from './file.js';
+import { describeLocation, hasScheme, isS3, isStandardInput } from './location.js';
+import type { OpenBytesOptions } from './open-bytes.js';
+import type { Pipe } from './pipe.js';
+
+export async function openPlatformLocation(
+  location: string,
+  { signal }: OpenBytesOptions,
+): Promise<ByteSource | Pipe> {
+  if (isStandardInput(location)) return openStandardInput();
+  if (isS3(location)) return (await import('../s3/index.js')).openS3Bytes(location, { signal });
+  const path = pathOf(location);
+  if (path !== undefined) return openFile(path);
+  const problem = 'has a scheme that cannot be read. Give a path, or an http, https or s3 URL.';
+  throw fileError('IO_ERROR', describeLocation(location), problem);
+}
+
+/** The path that a location names, unless it is remote. */
+export function pathOf(location: string): string | undefined {
+  if (!location.startsWith('file://')) return hasScheme(location) ? undefined : location;
+  try {
+    return process.getBuiltinModule('node:url').fileURLToPath(location);
+  } catch (cause) {
+    throw cannotRead(location, cause);
+  }
+}

@@ -1,0 +1,80 @@
+// Opens the tensor in a pipe without spooling it, where its data is one plain run.
+import { byteSize, type ByteSource } from '@tensorcat/core';
+import { sourceFromBytes } from '@tensorcat/core/toolkit';
+import type { Pipe } from '../bytes/pipe.js';
+import { fileError, truncated } from '../read-errors.js';
+import {
+  decodeTensor,
+  readStored,
+  type DecodedTensor,
+  type DecodeOptions,
+  type SniffedFile,
+} from './decode.js';
+import { MAX_SAFETENSORS_HEADER_BYTES } from './limits.js';
+import { firstMessage } from './sniff.js';
+import { expectedSize, surplusWarning } from './stored.js';
+
+const MOST_PEEKED_BYTES = MAX_SAFETENSORS_HEADER_BYTES + 8;
+
+/** Undefined if the pipe has to be spooled after all. Closing the tensor closes the pipe. */
+export async function decodeInOrder(
+  pipe: Pipe,
+  { head, format }: Omit<SniffedFile, 'bytes'>,
+  options: DecodeOptions,
+): Promise<DecodedTensor | undefined> {
+  const { name } = pipe;
+  const single = format === 'arrow-tensor-message';
+  // A table's row count, and whether there is a later Tensor message, are known only at the end.
+  if (format === 'arrow-file' || format === 'arrow-stream') return undefined;
+  if (single && options.select !== undefined) return undefined;
+  const size = single
+    ? firstMessage(head)!.length
+    : expectedSize(
+        await readStored({ bytes: peeking(pipe, Infinity, options), head, format }, options.select),
+      );
+  if (size > Number.MAX_SAFE_INTEGER) return undefined;
+  // What is small is checked in full before it is used, like a file.
+  if (size <= head.length) return undefined;
+
+  const warnings: string[] = [];
+  const onWarning = (message: string): void => void warnings.push(message);
+  const file = { bytes: peeking(pipe, size, options), head, format };
+  const tensor = await decodeTensor(file, { ...options, onWarning });
+  const from = tensor.locate?.(0, byteSize(tensor))?.offset;
+  await tensor.close?.();
+  if (from === undefined) return undefined;
+  for (const warning of warnings) options.onWarning?.(warning);
+
+  function onSurplus(): void {
+    if (!single) return options.onWarning?.(surplusWarning(name));
+    const problem = 'goes on after its first Tensor message. Select a tensor by its index.';
+    throw fileError('AMBIGUOUS_SELECTION', name, problem, { candidates: ['0', '1'] });
+  }
+  const bytes = pipe.passThrough({ from, to: from + byteSize(tensor), size, onSurplus });
+  const { read } = sourceFromBytes(tensor, bytes, from);
+  return { ...tensor, read, locate: undefined, close: bytes.close };
+}
+
+/** For reading headers. Its `locate` shows whether a decoder leaves the data as it is stored. */
+function peeking(pipe: Pipe, size: number, { signal }: DecodeOptions): ByteSource {
+  const { name, origin } = pipe;
+  return {
+    size,
+    name,
+    origin,
+    async read(byteOffset, into) {
+      const end = byteOffset + into.length;
+      if (end > MOST_PEEKED_BYTES) {
+        throw fileError(
+          'LIMIT_EXCEEDED',
+          name,
+          'has too large a header to stream. Save it to a file.',
+        );
+      }
+      const start = await pipe.peek(end, { signal });
+      if (start.length < end) throw truncated(name, start.length, end);
+      into.set(start.subarray(byteOffset));
+    },
+    locate: (offset) => ({ location: name, version: '', offset }),
+  };
+}

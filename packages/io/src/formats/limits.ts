@@ -1,0 +1,29 @@
+// Limits on what a header may claim, far above any real file. Arrow's are in @tensorcat/arrow.
+import { fileError } from '../read-errors.js';
+
+/** NumPy's own limit. */
+const MAX_RANK = 64;
+export const MAX_NPY_HEADER_BYTES = 2 ** 20;
+/** The limit of the safetensors library. */
+export const MAX_SAFETENSORS_HEADER_BYTES = 100_000_000;
+
+function limitExceeded(name: string | undefined, found: string, limit: number): Error {
+  const problem = `has ${found}, and the limit is ${limit}. If it is not damaged, split it up.`;
+  return fileError('LIMIT_EXCEEDED', name, problem, { limit });
+}
+
+export function checkHeaderLength(name: string | undefined, length: number, limit: number): void {
+  if (length > limit) throw limitExceeded(name, `a header of ${length} bytes`, limit);
+}
+
+export function checkStoredShape(
+  name: string | undefined,
+  shape: readonly number[],
+  dataBytes: number,
+): void {
+  if (shape.length > MAX_RANK) throw limitExceeded(name, `${shape.length} dimensions`, MAX_RANK);
+  const limit = Number.MAX_SAFE_INTEGER;
+  if (Math.max(...shape) > limit)
+    throw limitExceeded(name, `an extent of ${Math.max(...shape)}`, limit);
+  if (dataBytes > limit) throw limitExceeded(name, `${dataBytes} bytes of data`, limit);
+}

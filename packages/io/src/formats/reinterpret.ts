@@ -1,0 +1,44 @@
+// The `as` option: the stored bits, under a dtype that the file could not name.
+import { castSource, DTYPES, elementSize, type DType, type TensorSource } from '@tensorcat/core';
+import { fileError } from '../read-errors.js';
+
+/** What files use in place of a dtype that their format or their writer lacks. */
+const STAND_INS: Partial<Record<DType, DType[]>> = {
+  bool: ['uint8', 'int8'],
+  bfloat16: ['uint16', 'int16'],
+  float16: ['uint16', 'int16'],
+};
+
+export function dtypeForUntyped(
+  name: string | undefined,
+  { descr, itemBytes }: { descr: string; itemBytes: number },
+  as: DType | undefined,
+): DType {
+  // As uint8 for now, so that `reinterpret` turns its bytes into 0 and 1.
+  if (as && elementSize(as) === itemBytes) return as === 'bool' ? 'uint8' : as;
+  const likely = itemBytes === 2 ? 'bfloat16' : `uint${8 * itemBytes}`;
+  const remedy = DTYPES.includes(likely as DType)
+    ? `Name the dtype of its ${itemBytes}-byte elements: --as ${likely}, or { as: '${likely}' }.`
+    : 'Convert it with the program that wrote it.';
+  throw fileError('UNSUPPORTED_TYPE', name, `has type ${descr}, which is no dtype. ${remedy}`);
+}
+
+export function reinterpret<S extends TensorSource>(
+  source: S,
+  as: DType | undefined,
+  onWarning?: (message: string) => void,
+): S {
+  const { name, dtype } = source;
+  if (as === undefined || as === dtype) return source;
+  const remedy = `To convert the values, use --cast ${as} or castSource.`;
+  if (elementSize(as) !== elementSize(dtype)) {
+    const problem = `holds ${dtype}, which cannot be read as ${as}: their sizes differ.`;
+    throw fileError('DTYPE_MISMATCH', name, `${problem} ${remedy}`, { dtype, as });
+  }
+  if (!STAND_INS[as]?.includes(dtype)) {
+    onWarning?.(`${name} holds ${dtype}, and its bits are being read as ${as}. ${remedy}`);
+  }
+  if (as !== 'bool') return { ...source, dtype: as };
+  // A bool is 0 or 1, and any other byte is true.
+  return { ...source, dtype: as, read: castSource(source, as).read, locate: undefined };
+}

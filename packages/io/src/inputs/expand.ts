@@ -1,0 +1,104 @@
+import { TensorcatError } from '@tensorcat/core';
+import { describeLocation, hasScheme, isS3, isStandardInput } from '../bytes/location.js';
+import { pathOf } from '../bytes/node.js';
+import { hasTensorSuffix } from '../formats/format.js';
+import type { FolderOptions } from './folder.js';
+import { findAlphabeticalSlip } from './order.js';
+import { findPath, selections, statIfThere } from './paths.js';
+
+export type ExpandOptions = FolderOptions;
+
+/** What `openTensor` needs to open one input. */
+export interface InputRef {
+  location: string;
+  select?: string;
+}
+
+interface Argument extends InputRef {
+  /** Set if it stands for many inputs: the function of folder.ts that lists them. */
+  many?: 'listFolder' | 'listGlob' | 'listPrefix';
+}
+
+/**
+ * The inputs that command-line arguments stand for, in order. An argument is a location, a folder,
+ * a glob or an S3 prefix, each with `#NAME` to select a tensor; or `@FILE`, a list of those.
+ */
+export async function expandInputs(
+  args: readonly string[],
+  options: ExpandOptions = {},
+): Promise<InputRef[]> {
+  const inputs: InputRef[] = [];
+  const named: string[] = [];
+  let standardInputs = 0;
+  for (const arg of args) {
+    const isList = arg.startsWith('@') && arg.length > 1 && !statIfThere(arg);
+    if (isList && isStandardInput(arg.slice(1))) standardInputs++;
+    const texts = isList
+      ? await (await import('./list-file.js')).readList(arg.slice(1), options)
+      : [arg];
+    for (const text of texts) {
+      const { many, location, select } = parseArgument(text);
+      const locations = many
+        ? await (await import('./folder.js'))[many](location, options)
+        : [location];
+      for (const found of locations)
+        inputs.push(select ? { location: found, select } : { location: found });
+      if (!many) named.push(describeLocation(location));
+      if (isStandardInput(location)) standardInputs++;
+    }
+  }
+  if (standardInputs > 1) {
+    const message =
+      'Standard input is named more than once, but can be read only once. Save it to a file.';
+    throw new TensorcatError('INVALID_OPTION', message, { option: 'inputs' });
+  }
+  const slip = findAlphabeticalSlip(named);
+  if (slip) {
+    options.onWarning?.(
+      `${slip[0]} comes before ${slip[1]}, and the inputs are joined in the order given. ` +
+        'For numeric order, name the folder or put the glob in quotes.',
+    );
+  }
+  return inputs;
+}
+
+function parseArgument(text: string): Argument {
+  if (isS3(text)) return parseS3(text);
+  if (!hasScheme(text)) return parsePath(text);
+  const [, url, fragment] = /^([^#]*)(?:#(.*))?$/s.exec(text)!;
+  const select = fragment && process.getBuiltinModule('node:querystring').unescape(fragment);
+  const path = pathOf(url!);
+  return path === undefined ? { location: url!, select } : { ...parsePath(path), select };
+}
+
+/** A file that exists is taken by its name, whatever characters that has. */
+function parsePath(text: string): Argument {
+  const readings = [...selections(text)];
+  for (const { location, select } of readings) {
+    if (isStandardInput(location)) return { location, select };
+    const found = findPath(location);
+    if (!found) continue;
+    return {
+      location: found.path,
+      select,
+      many: found.stats.isDirectory() ? 'listFolder' : undefined,
+    };
+  }
+  const reading = likeliestReading(text);
+  return /[*?]|\[.+\]|\{.+\}/.test(reading.location) ? { ...reading, many: 'listGlob' } : reading;
+}
+
+function parseS3(text: string): Argument {
+  const { location, select } = likeliestReading(text);
+  if (/^s3:\/\/[^/]+$/.test(location))
+    return { location: `${location}/`, select, many: 'listPrefix' };
+  return { location, select, many: /\/$|[*?]/.test(location) ? 'listPrefix' : undefined };
+}
+
+/** With no file to look at, a # starts the name if what stands before it looks complete. */
+function likeliestReading(text: string): InputRef {
+  const readings = [...selections(text)];
+  const isComplete = ({ location }: InputRef): boolean =>
+    hasTensorSuffix(location) || /[/*]$/.test(location);
+  return readings.find(isComplete) ?? readings[1] ?? readings[0]!;
+}

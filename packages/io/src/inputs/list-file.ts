@@ -1,0 +1,92 @@
+// A list of inputs, one a line, as editors, shells and spreadsheets save it.
+import { dirname, isAbsolute, join } from 'node:path';
+import { readBytes } from '@tensorcat/core/toolkit';
+import { describeLocation, hasScheme } from '../bytes/location.js';
+import { openBytes, type OpenBytesOptions } from '../bytes/open-bytes.js';
+import { fileError } from '../read-errors.js';
+import { findPath, selections } from './paths.js';
+
+const MAX_LIST_BYTES = 2 ** 26;
+
+/** Relative paths count from the working folder or, if they are only found there, from the list's. */
+export async function readList(
+  location: string,
+  options: OpenBytesOptions & { onWarning?: (message: string) => void },
+): Promise<string[]> {
+  const name = describeLocation(location);
+  const bytes = await openBytes(location, options);
+  let text: string;
+  try {
+    if (bytes.size > MAX_LIST_BYTES) {
+      const problem = `has ${bytes.size} bytes, too many for a list of inputs. Leave out the @.`;
+      throw fileError('LIMIT_EXCEEDED', name, problem, { limit: MAX_LIST_BYTES });
+    }
+    text = decodeText(await readBytes(bytes, 0, bytes.size, options));
+  } finally {
+    await bytes.close?.();
+  }
+  // eslint-disable-next-line no-control-regex
+  if (/[\x01-\x08\x0e-\x19]/.test(text)) {
+    throw fileError('INVALID_FILE', name, 'is not a text file that lists inputs. Leave out the @.');
+  }
+  const folder = hasScheme(location) ? '.' : dirname(location);
+  const beside = (entry: string): string => (isRelative(entry) ? join(folder, entry) : entry);
+  const exists = (entry: string): boolean => locate(entry) !== undefined;
+  // find -print0 ends its lines with NUL, and DOS its files with Ctrl-Z.
+  const entries = text
+    .replace('\x1a', '')
+    .split(/[\r\n\0]+/)
+    .map((line) => (line === line.trim() || exists(line) ? line : line.trim()))
+    .filter((line) => line !== '' && (line[0] !== '#' || exists(line) || exists(beside(line))))
+    .map((line) => (/^["']/.test(line) && !exists(line) ? unquote(line) : line));
+  if (entries.length === 0)
+    throw fileError('NO_INPUTS', name, 'lists no inputs. Put one on each line.');
+
+  // One base for the whole list, so that it never takes some files from each folder.
+  for (const entry of entries.filter(isRelative)) {
+    const [here, there] = [locate(entry), locate(beside(entry))];
+    if (here === undefined && there === undefined) continue;
+    if (here === undefined) return entries.map(beside);
+    if (there !== undefined && there !== here) {
+      options.onWarning?.(
+        `${entry}, listed in ${name}, is both in the working folder and beside the list. Using the working folder.`,
+      );
+    }
+    break;
+  }
+  return entries;
+}
+
+function isRelative(entry: string): boolean {
+  return entry !== '-' && !hasScheme(entry) && !isAbsolute(entry);
+}
+
+/** What tells the file that an entry names from any other, if there is one. */
+function locate(entry: string): string | undefined {
+  for (const { location } of selections(entry)) {
+    const stats = findPath(location)?.stats;
+    if (stats) return `${stats.dev}:${stats.ino}`;
+  }
+  return undefined;
+}
+
+/** Explorer's "Copy as path" and `ls` put quotes around a path. A spreadsheet doubles those in it. */
+function unquote(line: string): string {
+  const [, quote, inside] = /^(["'])(.*)\1$/s.exec(line) ?? [];
+  return quote ? inside!.replaceAll(quote === '"' ? '""' : "'\\''", quote) : line;
+}
+
+function decodeText(bytes: Uint8Array): string {
+  const [first, second, third, fourth] = bytes;
+  // Windows PowerShell writes UTF-16. Without a mark, every other byte being zero gives it away.
+  const little =
+    (first === 0xff && second === 0xfe) || (second === 0 && fourth === 0 && first !== 0);
+  const big = (first === 0xfe && second === 0xff) || (first === 0 && third === 0 && second !== 0);
+  if (little || big) return new TextDecoder(little ? 'utf-16le' : 'utf-16be').decode(bytes);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    // Streaming avoids a shortcut in Node that decodes this as Latin-1.
+    return new TextDecoder('windows-1252').decode(bytes, { stream: true });
+  }
+}

@@ -1,0 +1,38 @@
+import type { Stats } from 'node:fs';
+
+const fs = process.getBuiltinModule('node:fs');
+
+/** Undefined for whatever cannot be looked at: opening it gives the reason. */
+export function statIfThere(path: string): Stats | undefined {
+  try {
+    return fs.statSync(path, { throwIfNoEntry: false });
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * The spelling under which a path exists. macOS and Linux compose accents differently, and a list
+ * made on Windows has backslashes.
+ */
+export function findPath(path: string): { path: string; stats: Stats } | undefined {
+  const slashed = path.replaceAll('\\', '/');
+  for (const spelling of new Set([
+    path,
+    slashed,
+    slashed.normalize('NFC'),
+    slashed.normalize('NFD'),
+  ])) {
+    const stats = statIfThere(spelling);
+    if (stats) return { path: spelling, stats };
+  }
+  return undefined;
+}
+
+/** Every way to read an argument as PATH#NAME, the longest path first: itself, with no name. */
+export function* selections(text: string): Generator<{ location: string; select?: string }> {
+  yield { location: text };
+  for (let at = text.lastIndexOf('#'); at > 0; at = text.lastIndexOf('#', at - 1)) {
+    yield { location: text.slice(0, at), select: text.slice(at + 1) };
+  }
+}

@@ -1,0 +1,138 @@
+import { byteSize, type ByteSource } from '@tensorcat/core';
+import { checkDType, sourceFromBytes } from '@tensorcat/core/toolkit';
+import type { Location } from './bytes/location.js';
+import { openLocation, type OpenBytesOptions } from './bytes/open-bytes.js';
+import type { Pipe } from './bytes/pipe.js';
+import {
+  decodeTensor,
+  loadArrowReader,
+  type DecodedTensor,
+  type DecodeOptions,
+  type SniffedFile,
+} from './formats/decode.js';
+import { arrowFormatOf } from './formats/format.js';
+import { HEAD_BYTES, readHead } from './formats/head.js';
+import { reinterpret } from './formats/reinterpret.js';
+import { sniffFormat } from './formats/sniff.js';
+import { fileError } from './read-errors.js';
+
+/** Each row is an object in memory, and an empty tensor can claim any number of them. */
+const MAX_ROWS = 2 ** 22;
+
+export interface OpenOptions extends OpenBytesOptions, DecodeOptions {
+  /**
+   * A promise to read each byte at most once, from front to back; reads may overlap in time.
+   * Row-major data then streams through a pipe with no temporary file.
+   */
+  sequential?: boolean;
+}
+
+export interface OpenedTensor extends DecodedTensor {
+  /** Frees temporary files, decoders and pipes. A plain file has none. */
+  close(): Promise<void>;
+}
+
+/** Reads the headers of a tensor file, whose format it finds from the bytes. Data is read on demand. */
+export async function openTensor(
+  location: Location,
+  options: OpenOptions = {},
+): Promise<OpenedTensor> {
+  const tensors = await openWith(location, options, async (file) => [
+    await decodeTensor(file, options),
+  ]);
+  return tensors[0]!;
+}
+
+/**
+ * Each row of an Arrow column as a tensor of its own, which is how a ragged column is read. Also
+ * each Tensor message of a file, or each index of dimension 0 in the other formats. Close them all.
+ */
+export function openTensorRows(
+  location: Location,
+  options: OpenOptions = {},
+): Promise<OpenedTensor[]> {
+  return openWith(location, { ...options, sequential: false }, async (file, onClose) => {
+    if (arrowFormatOf(file.format))
+      return (await loadArrowReader()).openArrowRows(file.bytes, options);
+    const whole = await decodeTensor(file, options);
+    onClose(whole);
+    return rowsOf(whole);
+  });
+}
+
+type Closable = Pick<ByteSource, 'close'>;
+
+/** Opens the bytes for `decode`, and closes them along with the last of its tensors. */
+async function openWith(
+  location: Location,
+  options: OpenOptions,
+  decode: (file: SniffedFile, onClose: (held: Closable) => void) => Promise<DecodedTensor[]>,
+): Promise<OpenedTensor[]> {
+  const { as, onWarning, signal } = options;
+  if (as !== undefined) checkDType(as);
+  let bytes: ByteSource | Pipe = await openLocation(location, options);
+  const shared: Closable[] = [bytes];
+  let tensors: DecodedTensor[] = [];
+  try {
+    const head = await ('spool' in bytes
+      ? bytes.peek(HEAD_BYTES, { signal })
+      : readHead(bytes, { signal }));
+    // The pipe reuses its buffer when it spools.
+    const start = {
+      head: 'spool' in bytes ? head.slice() : head,
+      format: sniffFormat(head, bytes.name),
+    };
+    if ('spool' in bytes && options.sequential) {
+      const tensor = await (
+        await import('./formats/in-order.js')
+      ).decodeInOrder(bytes, start, options);
+      if (tensor) tensors = [tensor];
+    }
+    if (tensors.length === 0) {
+      if ('spool' in bytes) shared.push((bytes = await bytes.spool({ signal })));
+      tensors = await decode({ bytes, ...start }, (held) => shared.push(held));
+    }
+    tensors = tensors.map((tensor, row) =>
+      reinterpret(tensor, as, row === 0 ? onWarning : undefined),
+    );
+  } catch (error) {
+    await closeAll([...tensors, ...shared]);
+    throw error;
+  }
+  if (tensors.length === 0) await closeAll(shared);
+  return sharing(tensors, shared);
+}
+
+function sharing(tensors: DecodedTensor[], shared: Closable[]): OpenedTensor[] {
+  let open = tensors.length;
+  return tensors.map((tensor) => {
+    let closing: Promise<void> | undefined;
+    const close = (): Promise<void> =>
+      (closing ??= closeAll(--open === 0 ? [tensor, ...shared] : [tensor]));
+    return { ...tensor, close };
+  });
+}
+
+async function closeAll(all: Closable[]): Promise<void> {
+  for (const held of all) await held.close?.();
+}
+
+function rowsOf(whole: DecodedTensor): DecodedTensor[] {
+  const { name, origin, format, tensorName } = whole;
+  const [count, ...shape] = whole.shape;
+  if (count === undefined) {
+    throw fileError('INVALID_AXIS', name, 'holds a scalar, which has no rows. Open it whole.');
+  }
+  if (count > MAX_ROWS) {
+    const problem = `has ${count} rows, and at most ${MAX_ROWS} can be opened one by one. Open it whole.`;
+    throw fileError('LIMIT_EXCEEDED', name, problem, { limit: MAX_ROWS });
+  }
+  const spec = { dtype: whole.dtype, shape };
+  return Array.from({ length: count }, (_, row) => ({
+    ...sourceFromBytes(spec, whole, row * byteSize(spec)),
+    name: `${name} row ${row}`,
+    origin: origin && { ...origin, part: `${origin.part ?? ''}[${row}]` },
+    format,
+    tensorName,
+  }));
+}
