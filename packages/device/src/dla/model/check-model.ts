@@ -1,0 +1,141 @@
+import { TensorcatError, type ByteSource, type ReadOptions, type Reason } from '@tensorcat/core';
+import { byteSourceOf, describeValue, isShape } from '@tensorcat/core/toolkit';
+import { formatKnownShape, judgeLayer, type Operand } from '../check.js';
+import { readModel, type Fact, type Graph } from './graph.js';
+import { labelOf, propagate, type ConcatSite } from './propagate.js';
+import { MalformedMessage } from './protobuf.js';
+import { attribute } from './rule.js';
+
+const BUILD_TYPES = { fp16: 'float16', int8: 'int8' };
+
+export interface ModelOptions extends ReadOptions {
+  /** The shapes that the engine will be built for, by input name. They settle symbolic extents. */
+  inputShapes?: Record<string, readonly number[]>;
+  /** What float32 layers become, as under trtexec's --fp16 and --int8 up to TensorRT 10. */
+  precision?: keyof typeof BUILD_TYPES;
+}
+
+export interface ConcatNodeReport {
+  name: string;
+  /** The nodes whose subgraphs or function bodies it lies in, outermost first. */
+  within: string[];
+  axis: number;
+  /** As the layer would see them. An extent that is not known is null. */
+  inputs: { name: string; dtype?: string; shape?: (number | null)[]; scale?: number }[];
+  /**
+   * `unknown`: no rule is seen to fail, but a shape or dtype is missing. `constant`: it joins only
+   * weights or shapes, so it is computed during the build and is no layer.
+   */
+  verdict: 'eligible' | 'ineligible' | 'unknown' | 'constant';
+  reasons: Reason[];
+  unchecked: string[];
+}
+
+export interface ModelReport {
+  nodes: ConcatNodeReport[];
+  /** Inputs of the model whose shape is not fixed. */
+  dynamicInputs: string[];
+  /** Operators through which shapes could not be followed. */
+  opaqueOperators: string[];
+}
+
+/** The shortest decimal that is the same float32. */
+function tidy(scale: number): number {
+  const short = [6, 7, 8].map((digits) => Number(scale.toPrecision(digits)));
+  return short.find((value) => Math.fround(value) === scale) ?? scale;
+}
+
+function isFixed(shape: Fact['shape']): boolean {
+  return shape !== undefined && !shape.includes(NaN);
+}
+
+function operandsOf({ node, inputs }: ConcatSite, precision: ModelOptions['precision']): Operand[] {
+  // Only a Concat with every input quantized is sure to be built as an integer layer.
+  const quantized = inputs.every((input) => input?.quantized);
+  return inputs.map((input = {}, index) => {
+    const { dtype, scales } = quantized ? input.quantized! : { ...input, scales: undefined };
+    return {
+      name: node.inputs[index],
+      dtype: precision && dtype === 'float32' ? BUILD_TYPES[precision] : dtype,
+      shape: input.shape,
+      scale: scales?.length ? tidy(scales[0]!) : undefined,
+    };
+  });
+}
+
+function judgeSite(site: ConcatSite, precision: ModelOptions['precision']): ConcatNodeReport {
+  const operands = operandsOf(site, precision);
+  const axis = attribute(site, 'axis', 1);
+  const inputs = operands.map(({ name = '', shape, ...rest }) => ({
+    name,
+    ...rest,
+    shape: shape?.map((extent) => (Number.isNaN(extent) ? null : extent)),
+  }));
+  const facts = { name: labelOf(site.node), within: site.within, axis, inputs };
+  if (site.inputs.every((input) => input?.constant)) {
+    return { ...facts, verdict: 'constant', reasons: [], unchecked: [] };
+  }
+  const outputScale = site.outputScales.map(tidy).find((scale) => scale !== operands[0]?.scale);
+  const { reasons, unchecked } = judgeLayer({ inputs: operands, axis, outputScale });
+  const perChannel = site.inputs.findIndex((input) => new Set(input?.quantized?.scales).size > 1);
+  if (perChannel >= 0 && operands[perChannel]!.scale !== undefined) {
+    const message = `${inputs[perChannel]!.name} has a scale for each channel, and the DLA needs one for all. Quantize it per tensor.`;
+    reasons.push({ rule: 'scales', message });
+  }
+  if (site.inControlFlow)
+    unchecked.unshift('Control flow: whether the subgraph around it can be on the DLA.');
+  const known = operands.every(({ dtype, shape }) => dtype && isFixed(shape));
+  const verdict = reasons.length > 0 ? 'ineligible' : known ? 'eligible' : 'unknown';
+  return { ...facts, verdict, reasons, unchecked };
+}
+
+function checkInputShape(
+  graph: Graph,
+  inputs: string[],
+  name: string,
+  shape: readonly number[],
+): void {
+  const stated = graph.declared.get(name)?.shape;
+  const fits = (): boolean =>
+    stated === undefined ||
+    (stated.length === shape.length &&
+      stated.every((n, dim) => Number.isNaN(n) || n === shape[dim]));
+  const problem = !inputs.includes(name)
+    ? `The model has no input ${describeValue(name)}. Its inputs are ${describeValue(inputs)}.`
+    : !(isShape(shape) && fits()) &&
+      `${describeValue(shape)} does not fit the input ${name}, which is ${formatKnownShape(stated ?? [])}. Give each unknown extent, and keep the others.`;
+  if (problem)
+    throw new TensorcatError('INVALID_OPTION', problem, { option: 'inputShapes', input: name });
+}
+
+/** Judges every Concat node of an ONNX model. Weights are skipped, not read. */
+export async function checkDlaModel(
+  model: ByteSource | Uint8Array,
+  options: ModelOptions = {},
+): Promise<ModelReport> {
+  const { precision, inputShapes = {} } = options;
+  if (precision !== undefined && !Object.hasOwn(BUILD_TYPES, precision)) {
+    const message = `precision is ${describeValue(precision)}. Use "fp16" or "int8".`;
+    throw new TensorcatError('INVALID_OPTION', message, { option: 'precision', value: precision });
+  }
+  const source = ArrayBuffer.isView(model) ? byteSourceOf(model) : model;
+  try {
+    const parsed = await readModel(source, options);
+    const { graph } = parsed;
+    const inputs = graph.inputs.filter((name) => !graph.initializers.has(name));
+    const given = new Map(Object.entries(inputShapes));
+    for (const [name, shape] of given) checkInputShape(graph, inputs, name, shape);
+    const { sites, opaque } = propagate(parsed, given);
+    return {
+      nodes: sites.map((site) => judgeSite(site, precision)),
+      dynamicInputs: inputs.filter(
+        (name) => !given.has(name) && !isFixed(graph.declared.get(name)?.shape),
+      ),
+      opaqueOperators: [...opaque],
+    };
+  } catch (cause) {
+    if (!(cause instanceof MalformedMessage)) throw cause;
+    const message = `${source.name ?? 'The data'} is not an ONNX model: ${cause.message}. Export or copy it again.`;
+    throw new TensorcatError('INVALID_FILE', message, { cause });
+  }
+}

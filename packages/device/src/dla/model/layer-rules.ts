@@ -1,0 +1,179 @@
+// Operators that compute: element by element, over windows, and by reduction.
+import { ELEMENT_TYPES } from '../onnx.js';
+import type { Fact } from './graph.js';
+import {
+  attribute,
+  axesIn,
+  axisIn,
+  broadcast,
+  forEach,
+  listArgument,
+  listAttribute,
+  need,
+  shapeOf,
+  type Call,
+  type Rule,
+} from './rule.js';
+
+const SAME_SHAPE = `Abs BatchNormalization Ceil Celu Clip Cos CumSum Dropout Elu Erf Exp Floor Gelu
+  GroupNormalization HardSigmoid HardSwish Hardmax InstanceNormalization LRN LayerNormalization
+  LeakyRelu Log LogSoftmax LpNormalization Mish Neg Not PRelu Reciprocal Relu Round ScatterElements
+  ScatterND Selu Sigmoid Sign Sin Softmax Softplus Softsign Sqrt Tan Tanh ThresholdedRelu Trilu`;
+const REDUCTIONS = `ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin
+  ReduceProd ReduceSum ReduceSumSquare`;
+
+function broadcastInputs(call: Call): Fact {
+  return { shape: broadcast(call.inputs.map((_, index) => shapeOf(call, index))) };
+}
+
+/** Exporters compute shapes and scales with these, so small values are followed. */
+function arithmetic(operation: (a: number, b: number) => number): Rule {
+  return (call) => {
+    const { shape } = broadcastInputs(call);
+    const [a, b] = call.inputs.map((input) => input?.values);
+    const dtype = call.inputs[0]?.dtype;
+    const round = dtype === 'float32' ? Math.fround : dtype?.startsWith('int') && Math.trunc;
+    if (!a?.length || !b?.length || !round) return { shape };
+    const values = (a.length > b.length ? a : b).map((_, at) =>
+      round(operation(a[at % a.length]!, b[at % b.length]!)),
+    );
+    return { shape, values };
+  };
+}
+
+/** Applies `extent` to each dimension after N and C, given how a window moves along it. */
+function overWindows(
+  call: Call,
+  kernel: readonly number[],
+  extent: (window: {
+    dim: number;
+    size: number;
+    reach: number;
+    stride: number;
+    pads: number[];
+    same: boolean;
+  }) => number,
+): number[] {
+  const sizes = shapeOf(call).slice(2);
+  const setting = (name: string, at: number, fallback: number): number =>
+    listAttribute(call, name)?.[at] ?? fallback;
+  const same = call.node.attributes.get('auto_pad')?.text.startsWith('SAME') ?? false;
+  return sizes.map((size, dim) => {
+    const reach = (need(kernel[dim]) - 1) * setting('dilations', dim, 1) + 1;
+    const pads = [dim, dim + sizes.length].map((at) => setting('pads', at, 0));
+    return extent({ dim, size, reach, stride: setting('strides', dim, 1), pads, same });
+  });
+}
+
+function slide(call: Call, kernel: readonly number[]): number[] {
+  return overWindows(call, kernel, ({ size, reach, stride, pads, same }) => {
+    if (same) return Math.ceil(size / stride);
+    const steps = (size + pads[0]! + pads[1]! - reach) / stride;
+    if (!attribute(call, 'ceil_mode', 0)) return Math.floor(steps) + 1;
+    // Opsets disagree on a last window that starts in the padding.
+    return Math.ceil(steps) * stride < size + pads[0]! ? Math.ceil(steps) + 1 : NaN;
+  });
+}
+
+function kernelOf(call: Call): readonly number[] {
+  return listAttribute(call, 'kernel_shape') ?? shapeOf(call, 1).slice(2);
+}
+
+function convTranspose(call: Call): Fact {
+  const sizes =
+    listAttribute(call, 'output_shape')?.slice(2 - shapeOf(call).length) ??
+    overWindows(call, kernelOf(call), ({ dim, size, reach, stride, pads, same }) => {
+      const extra = listAttribute(call, 'output_padding')?.[dim] ?? 0;
+      // Runtimes disagree on SAME with an output padding, or with a kernel shorter than its stride.
+      if (same) return extra === 0 && reach >= stride ? size * stride : NaN;
+      return stride * (size - 1) + extra + reach - pads[0]! - pads[1]!;
+    });
+  const channels = need(shapeOf(call, 1)[1]) * attribute(call, 'group', 1);
+  return { shape: [need(shapeOf(call)[0]), channels, ...sizes] };
+}
+
+function resize(call: Call): Fact {
+  const shape = [...shapeOf(call)];
+  const text = (name: string): string | undefined => call.node.attributes.get(name)?.text;
+  const plain =
+    (text('keep_aspect_ratio_policy') ?? 'stretch') === 'stretch' &&
+    text('coordinate_transformation_mode') !== 'tf_crop_and_resize';
+  const sizes = listArgument(call, 'sizes', 3);
+  // Before opset 11 the scales were the second input.
+  const scales = sizes?.length
+    ? undefined
+    : listArgument(call, 'scales', call.inputs.length > 2 ? 2 : 1);
+  axesIn(shape.length, listAttribute(call, 'axes')).forEach((axis, at) => {
+    const extent = scales ? Math.floor(Math.fround(shape[axis]! * scales[at]!)) : sizes?.[at];
+    shape[axis] = plain ? need(extent) : NaN;
+  });
+  return { shape };
+}
+
+function matMul(call: Call): Fact {
+  const [a, b] = [shapeOf(call), shapeOf(call, 1)];
+  const batch = broadcast([a.slice(0, -2), b.slice(0, -2)]);
+  return { shape: [...batch, ...a.slice(-2, -1), ...(b.length > 1 ? b.slice(-1) : [])] };
+}
+
+function reduce(call: Call, axes: readonly number[]): number[] {
+  const keep = attribute(call, 'keepdims', 1);
+  return shapeOf(call).flatMap((extent, dim) => (!axes.includes(dim) ? [extent] : keep ? [1] : []));
+}
+
+function quantize(call: Call): Fact {
+  const [input, scale, zero] = call.inputs;
+  const stated = ELEMENT_TYPES[attribute(call, 'output_dtype', 0)];
+  const dtype = zero ? zero.dtype : (stated ?? 'uint8');
+  return { dtype, shape: input?.shape, quantized: { dtype, scales: scale?.values } };
+}
+
+function dequantize(call: Call): Fact {
+  const [input, scale, zero] = call.inputs;
+  const dtype = ELEMENT_TYPES[attribute(call, 'output_dtype', 0)] ?? scale?.dtype;
+  const quantized = { dtype: input?.dtype ?? zero?.dtype, scales: scale?.values };
+  return { dtype, shape: input?.shape, quantized };
+}
+
+export const LAYER_RULES: Record<string, Rule> = {
+  ...forEach(SAME_SHAPE, (call) => ({ shape: shapeOf(call) })),
+  ...forEach('Max Mean Min Mod Pow Sum', broadcastInputs),
+  ...forEach('And Equal Greater GreaterOrEqual Less LessOrEqual Or Xor', (call) => ({
+    dtype: 'bool',
+    ...broadcastInputs(call),
+  })),
+  Where: (call) => ({ dtype: call.inputs[1]?.dtype, ...broadcastInputs(call) }),
+  Add: arithmetic((a, b) => a + b),
+  Sub: arithmetic((a, b) => a - b),
+  Mul: arithmetic((a, b) => a * b),
+  Div: arithmetic((a, b) => a / b),
+  Conv: (call) => ({
+    shape: [need(shapeOf(call)[0]), need(shapeOf(call, 1)[0]), ...slide(call, kernelOf(call))],
+  }),
+  ConvTranspose: convTranspose,
+  ...forEach('AveragePool LpPool MaxPool', (call) => ({
+    shape: [...shapeOf(call).slice(0, 2), ...slide(call, kernelOf(call))],
+  })),
+  ...forEach('GlobalAveragePool GlobalLpPool GlobalMaxPool', (call) => ({
+    shape: shapeOf(call).map((extent, dim) => (dim < 2 ? extent : 1)),
+  })),
+  ...forEach('Resize Upsample', resize),
+  MatMul: matMul,
+  Gemm: (call) => ({
+    shape: [
+      need(shapeOf(call)[attribute(call, 'transA', 0)]),
+      need(shapeOf(call, 1)[1 - attribute(call, 'transB', 0)]),
+    ],
+  }),
+  ...forEach(REDUCTIONS, (call) => {
+    const given = listArgument(call, 'axes', 1);
+    const all = attribute(call, 'noop_with_empty_axes', 0) ? [] : undefined;
+    return { shape: reduce(call, axesIn(shapeOf(call).length, given?.length ? given : all)) };
+  }),
+  ...forEach('ArgMax ArgMin', (call) => ({
+    dtype: 'int64',
+    shape: reduce(call, [axisIn(shapeOf(call).length, attribute(call, 'axis', 0))]),
+  })),
+  QuantizeLinear: quantize,
+  DequantizeLinear: dequantize,
+};

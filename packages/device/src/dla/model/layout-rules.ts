@@ -1,0 +1,198 @@
+// Operators that rearrange. Those that exporters use to compute a shape pass its values on.
+import { elementCount } from '@tensorcat/core/toolkit';
+import { ELEMENT_TYPES } from '../onnx.js';
+import type { Fact } from './graph.js';
+import {
+  attribute,
+  axesIn,
+  axisIn,
+  broadcast,
+  listArgument,
+  listAttribute,
+  need,
+  shapeOf,
+  type Call,
+  type Rule,
+} from './rule.js';
+
+/** The same elements under another shape. */
+function reshaped(call: Call, shape: readonly number[]): Fact {
+  return { shape, values: shape.length <= 1 ? call.inputs[0]?.values : undefined };
+}
+
+function constant({ node }: Call): Fact {
+  const [name, { tensor, numbers }] = need([...node.attributes][0]);
+  if (tensor) return tensor;
+  const [, kind, list] = need(/^value_(int|float)(s?)$/.exec(name) ?? undefined);
+  const values = list ? numbers : [numbers[0] ?? 0];
+  return {
+    dtype: kind === 'int' ? 'int64' : 'float32',
+    shape: list ? [values.length] : [],
+    values,
+  };
+}
+
+function castTo(call: Call, dtype: string | undefined): Fact {
+  const { shape, values } = call.inputs[0] ?? {};
+  const convert =
+    dtype === 'float32' ? Math.fround : /^int(32|64)$/.test(dtype ?? '') && Math.trunc;
+  return { dtype, shape, values: convert ? values?.map(convert) : undefined };
+}
+
+function concat(call: Call): Fact {
+  const shapes = call.inputs.map((_, index) => shapeOf(call, index));
+  const rank = need(shapes[0]).length;
+  need(shapes.every((shape) => shape.length === rank));
+  const axis = axisIn(rank, attribute(call, 'axis', 1));
+  const shape = shapes[0]!.map((_, dim) =>
+    dim === axis
+      ? shapes.reduce((sum, each) => sum + each[dim]!, 0)
+      : (shapes.find((each) => !Number.isNaN(each[dim]))?.[dim] ?? NaN),
+  );
+  const short = rank === 1 && shape[0]! <= 64;
+  const values = short
+    ? call.inputs.flatMap((_, index) => listArgument(call, '', index)!)
+    : undefined;
+  return { shape, values };
+}
+
+function split(call: Call): Fact[] {
+  const shape = shapeOf(call);
+  const axis = axisIn(shape.length, attribute(call, 'axis', 0));
+  const sizes = listArgument(call, 'split', 1);
+  const { outputs } = call.node;
+  const share = Math.ceil(shape[axis]! / outputs.length);
+  return outputs.map((_, at) => ({
+    shape: shape.with(axis, sizes ? need(sizes[at]) : Math.min(share, shape[axis]! - at * share)),
+  }));
+}
+
+function slice(call: Call): Fact {
+  const shape = [...shapeOf(call)];
+  const [starts, ends] = [
+    need(listArgument(call, 'starts', 1)),
+    need(listArgument(call, 'ends', 2)),
+  ];
+  const axes = axesIn(shape.length, listArgument(call, 'axes', 3) ?? [...starts.keys()]);
+  const steps = listArgument(call, 'steps', 4);
+  let values = call.inputs[0]?.values;
+  axes.forEach((axis, at) => {
+    const [size, step] = [shape[axis]!, steps?.[at] ?? 1];
+    const clamp = (index: number, least: number): number =>
+      Math.max(least, Math.min(step < 0 ? size - 1 : size, index < 0 ? index + size : index));
+    const first = clamp(need(starts[at]), 0);
+    const count = Math.max(0, Math.ceil((clamp(need(ends[at]), step < 0 ? -1 : 0) - first) / step));
+    const whole = values;
+    shape[axis] = size === 0 ? 0 : count;
+    values = whole?.slice(0, shape[axis]).map((_, index) => whole[first + index * step]!);
+  });
+  return { shape, values };
+}
+
+function reshape(call: Call): Fact {
+  const from = call.inputs[0]?.shape;
+  const target = need(listArgument(call, 'shape', 1));
+  const copied = (dim: number): boolean => target[dim] === 0 && !attribute(call, 'allowzero', 0);
+  // Copied extents cancel, so the rest can be known even where they are not.
+  const rest = from ? elementCount(from.filter((_, dim) => !copied(dim))) : NaN;
+  const stated = elementCount(target.filter((extent, dim) => extent !== -1 && !copied(dim)));
+  const shape = target.map((extent, dim) =>
+    copied(dim) ? (from?.[dim] ?? NaN) : extent === -1 ? rest / stated : extent,
+  );
+  return reshaped(call, shape);
+}
+
+function squeeze(call: Call): Fact {
+  const shape = shapeOf(call);
+  const given = listArgument(call, 'axes', 1);
+  // Without axes, the rank depends on every extent.
+  need(given !== undefined || !shape.includes(NaN));
+  const axes = given && axesIn(shape.length, given);
+  return reshaped(
+    call,
+    shape.filter((extent, dim) => (axes ? !axes.includes(dim) : extent !== 1)),
+  );
+}
+
+function unsqueeze(call: Call): Fact {
+  const shape = [...shapeOf(call)];
+  const given = need(listArgument(call, 'axes', 1));
+  const axes = axesIn(shape.length + given.length, given).sort((a, b) => a - b);
+  for (const axis of axes) shape.splice(axis, 0, 1);
+  return reshaped(call, shape);
+}
+
+function gather(call: Call): Fact {
+  const shape = shapeOf(call);
+  const axis = axisIn(shape.length, attribute(call, 'axis', 0));
+  const [data, indices] = call.inputs.map((input) => input?.values);
+  const values = data && indices?.map((at) => (Number.isNaN(at) ? NaN : (data.at(at) ?? NaN)));
+  return { shape: shape.toSpliced(axis, 1, ...shapeOf(call, 1)), values };
+}
+
+function pad(call: Call): Fact {
+  const shape = [...shapeOf(call)];
+  const pads = need(listArgument(call, 'pads', 1));
+  const axes = axesIn(shape.length, listArgument(call, 'axes', 3));
+  axes.forEach((axis, at) => (shape[axis]! += need(pads[at]) + need(pads[at + axes.length])));
+  return { shape };
+}
+
+/** DepthToSpace at power 1, and SpaceToDepth at -1. */
+function moveBlocks(power: number): Rule {
+  return (call) => {
+    const block = attribute(call, 'blocksize', NaN);
+    const scale = (extent: number, by: number, up: boolean): number =>
+      up ? extent * by : extent / by;
+    const shape = shapeOf(call).map((extent, dim) =>
+      dim === 0
+        ? extent
+        : dim === 1
+          ? scale(extent, block ** 2, power < 0)
+          : scale(extent, block, power > 0),
+    );
+    return { shape };
+  };
+}
+
+export const LAYOUT_RULES: Record<string, Rule> = {
+  Identity: ({ inputs }) => need(inputs[0]),
+  Constant: (call) => ({ ...constant(call), constant: true }),
+  ConstantOfShape: (call) => ({
+    dtype: call.node.attributes.get('value')?.tensor?.dtype ?? 'float32',
+    shape: listArgument(call, '', 0),
+  }),
+  Shape(call) {
+    const shape = call.inputs[0]?.shape;
+    const values = shape?.slice(attribute(call, 'start', 0), attribute(call, 'end', shape.length));
+    return { dtype: 'int64', shape: [values?.length ?? NaN], values, constant: true };
+  },
+  Cast: (call) => castTo(call, ELEMENT_TYPES[attribute(call, 'to', 0)]),
+  CastLike: (call) => castTo(call, call.inputs[1]?.dtype),
+  Concat: concat,
+  Split: split,
+  Slice: slice,
+  Reshape: reshape,
+  Squeeze: squeeze,
+  Unsqueeze: unsqueeze,
+  Gather: gather,
+  Pad: pad,
+  Flatten(call) {
+    const shape = shapeOf(call);
+    const axis = attribute(call, 'axis', 1);
+    return { shape: [elementCount(shape.slice(0, axis)), elementCount(shape.slice(axis))] };
+  },
+  Transpose(call) {
+    const shape = shapeOf(call);
+    return {
+      shape: listAttribute(call, 'perm')?.map((dim) => need(shape[dim])) ?? shape.toReversed(),
+    };
+  },
+  Expand: (call) => ({ shape: broadcast([shapeOf(call), need(listArgument(call, '', 1))]) }),
+  Tile(call) {
+    const repeats = need(listArgument(call, '', 1));
+    return { shape: shapeOf(call).map((extent, dim) => extent * need(repeats[dim])) };
+  },
+  DepthToSpace: moveBlocks(1),
+  SpaceToDepth: moveBlocks(-1),
+};

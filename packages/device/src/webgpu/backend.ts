@@ -1,0 +1,91 @@
+import {
+  TensorcatError,
+  type Backend,
+  type DType,
+  type RanOn,
+  type ReadOptions,
+  type Tensor,
+} from '@tensorcat/core';
+import { checkCount, describeValue } from '@tensorcat/core/toolkit';
+import { roundDown } from '../align.js';
+import { operatorReasons } from '../reasons.js';
+import {
+  createContext,
+  describeAdapter,
+  requestDevice,
+  type AdapterDescription,
+} from './context.js';
+import {
+  concatOnDevice,
+  download,
+  upload,
+  type DeviceConcatOptions,
+  type DeviceTensor,
+} from './device-tensor.js';
+import { concatHostTensors } from './host-concat.js';
+
+const DEFAULT_TILE_BYTES = 2 ** 24;
+
+export interface WebGpuOptions {
+  /** A device to share with other code. It stays yours: `dispose` does not destroy it. */
+  device?: GPUDevice;
+  /** The most bytes in one trip between host and device. Default 16 MiB. */
+  tileBytes?: number;
+}
+
+/** Each GPUBuffer that it returns is the caller's to destroy. */
+export interface WebGpuBackend extends Backend {
+  device: GPUDevice;
+  adapter: AdapterDescription;
+  upload<D extends DType>(tensor: Tensor<D>): Promise<DeviceTensor<D>>;
+  /**
+   * The work is on the device's queue when this returns, so later work sees the result. The
+   * promise settles once the device has accepted it, which may be before it has run.
+   */
+  concatOnDevice<D extends DType>(
+    inputs: readonly DeviceTensor<D>[],
+    options?: DeviceConcatOptions,
+  ): Promise<DeviceTensor<D> & { ranOn: RanOn }>;
+  download<D extends DType>(tensor: DeviceTensor<D>, options?: ReadOptions): Promise<Tensor<D>>;
+}
+
+export async function createWebGpuBackend(options: WebGpuOptions = {}): Promise<WebGpuBackend> {
+  const { device: shared, tileBytes = DEFAULT_TILE_BYTES } = options;
+  checkCount('tileBytes', tileBytes, 16);
+  if (shared !== undefined && typeof shared?.createBuffer !== 'function') {
+    const message = `device is ${describeValue(shared)}. Give a GPUDevice, or none.`;
+    throw new TensorcatError('INVALID_OPTION', message, { option: 'device' });
+  }
+  const device = shared ?? (await requestDevice());
+  const context = createContext(device);
+  const adapter = describeAdapter(device);
+  // A read-back is rounded outwards at both ends.
+  const most = roundDown(Math.min(tileBytes, context.limits.buffer - 16), 16);
+  const ranOn = (): RanOn => ({ backend: 'webgpu', device: 'gpu', software: adapter.software });
+  return {
+    name: 'webgpu',
+    device,
+    adapter,
+    check: (inputs, checkOptions) => [
+      ...operatorReasons(inputs, checkOptions),
+      ...(context.ended ? [{ rule: 'unavailable', message: context.ended }] : []),
+    ],
+    concat: async (inputs, concatOptions) => ({
+      ...(await concatHostTensors(context, inputs, most, concatOptions)),
+      ranOn: ranOn(),
+    }),
+    concatOnDevice: async (inputs, concatOptions) => ({
+      ...(await concatOnDevice(context, inputs, concatOptions)),
+      ranOn: ranOn(),
+    }),
+    upload: (tensor) => upload(context, tensor),
+    download: (tensor, readOptions) => download(context, tensor, most, readOptions),
+    async dispose() {
+      context.ended ??= 'The WebGPU backend has been disposed.';
+      context.pipelines.clear();
+      if (shared !== undefined) return;
+      device.destroy();
+      await device.lost;
+    },
+  };
+}

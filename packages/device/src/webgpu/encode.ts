@@ -1,0 +1,117 @@
+// Turns a schedule into commands.
+import { roundDown, roundUp } from '../align.js';
+import { bindGroupLayout, pipelineFor, USAGE, type Allocator, type Context } from './context.js';
+import { scheduleConcat, type Dispatch, type Part, type Window } from './schedule.js';
+import { HEADER_WORDS, INPUT_SLOTS, PIECE_WORDS, TABLE_BYTES, WORKGROUP_SIZE } from './shaders.js';
+
+/** A thread takes up to this many rows, which spreads the cost of finding its input... */
+const ROWS_PER_THREAD = 32;
+/** ...but only as far as leaves a dispatch this many threads. */
+const ENOUGH_THREADS = 2 ** 16;
+/** Bounds the buffer that holds the tables of consecutive dispatches. */
+const MOST_TABLES_BYTES = 2 ** 20;
+
+function shareWork(dispatch: Dispatch, stride: number): { threads: number; step: number } {
+  const { rows, span, unit, outputOffset } = dispatch;
+  if (unit > 1) {
+    const columns = span / unit;
+    const wanted = Math.max(rows / ROWS_PER_THREAD, ENOUGH_THREADS / columns);
+    const step = Math.min(rows, Math.ceil(wanted));
+    return { threads: step * columns, step };
+  }
+  if (stride - span < 4) {
+    const bytes = (outputOffset % 4) + (rows - 1) * stride + span;
+    return { threads: Math.ceil(bytes / 4), step: 0 };
+  }
+  const step = Math.ceil((span + 3) / 4);
+  return { threads: rows * step, step };
+}
+
+function bindingOf({ buffer, from, to }: Window): GPUBufferBinding {
+  return { buffer, offset: from, size: to - from };
+}
+
+/** A dispatch's table, laid out as the shaders declare it, and the output that it may touch. */
+function prepare(
+  { limits }: Context,
+  dispatch: Dispatch,
+  rowBytes: number,
+  output: GPUBuffer,
+): { table: number[]; target: Window; workgroups: number } {
+  const { rows, span, unit, outputOffset, pieces, windows } = dispatch;
+  const stride = rows > 1 ? rowBytes : span;
+  const from = roundDown(outputOffset, limits.storageAlignment);
+  const to = roundUp(outputOffset + (rows - 1) * stride + span, 4);
+  const { threads, step } = shareWork(dispatch, stride);
+  const origin = (outputOffset - from) / unit;
+  const table = [rows, stride / unit, origin, span / unit, pieces.length, threads, step, 0];
+  let start = 0;
+  for (const { slot, offset, width } of pieces) {
+    table.push(start / unit, width / unit, slot, (offset - windows[slot]!.from) / unit);
+    start += width;
+  }
+  const workgroups = Math.min(limits.workgroups, Math.ceil(threads / WORKGROUP_SIZE));
+  return { table, target: { buffer: output, from, to }, workgroups };
+}
+
+/** Places each dispatch's table in one of as few buffers as the limit allows. */
+function* tableBatches(
+  { limits }: Context,
+  dispatches: readonly Dispatch[],
+): Generator<{ members: { dispatch: Dispatch; offset: number }[]; bytes: number }> {
+  const most = Math.min(MOST_TABLES_BYTES, limits.buffer);
+  let members = [];
+  let bytes = 0;
+  for (const dispatch of dispatches) {
+    if (members.length > 0 && bytes + TABLE_BYTES > most) {
+      yield { members, bytes };
+      members = [];
+      bytes = 0;
+    }
+    members.push({ dispatch, offset: bytes });
+    const words = HEADER_WORDS + dispatch.pieces.length * PIECE_WORDS;
+    bytes += roundUp(words * 4, limits.uniformAlignment);
+  }
+  yield { members, bytes };
+}
+
+/** Records the concatenation of `parts` into the start of `output`. */
+export function encodeConcat(
+  context: Context,
+  make: Allocator,
+  encoder: GPUCommandEncoder,
+  job: { parts: readonly Part[]; rows: number; output: GPUBuffer },
+): void {
+  const { device } = context;
+  const { rowBytes, copies, dispatches } = scheduleConcat(job.parts, job.rows, context.limits);
+  for (const { buffer, offset, width, rows, outputOffset } of copies) {
+    for (let row = 0; row < rows; row++) {
+      const target = outputOffset + row * rowBytes;
+      encoder.copyBufferToBuffer(buffer, offset + row * width, job.output, target, width);
+    }
+  }
+  if (dispatches.length === 0) return;
+  const layout = bindGroupLayout(context);
+  const pass = encoder.beginComputePass();
+  let unit;
+  for (const { members, bytes } of tableBatches(context, dispatches)) {
+    // A binding must cover a full table, however few pieces are in it.
+    const size = members.at(-1)!.offset + roundUp(TABLE_BYTES, context.limits.uniformAlignment);
+    const tables = make.temporary({ size, usage: USAGE.uniform | USAGE.copyTarget });
+    const words = new Uint32Array(bytes / 4);
+    for (const { dispatch, offset } of members) {
+      const { table, target, workgroups } = prepare(context, dispatch, rowBytes, job.output);
+      words.set(table, offset / 4);
+      const resources = [{ buffer: tables, offset, size: TABLE_BYTES }, bindingOf(target)];
+      for (let slot = 0; slot < INPUT_SLOTS; slot++) {
+        resources.push(bindingOf(dispatch.windows[slot] ?? dispatch.windows[0]!));
+      }
+      const entries = resources.map((resource, binding) => ({ binding, resource }));
+      if (unit !== dispatch.unit) pass.setPipeline(pipelineFor(context, (unit = dispatch.unit)));
+      pass.setBindGroup(0, device.createBindGroup({ layout, entries }));
+      pass.dispatchWorkgroups(workgroups);
+    }
+    device.queue.writeBuffer(tables, 0, words);
+  }
+  pass.end();
+}

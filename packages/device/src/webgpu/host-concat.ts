@@ -1,0 +1,50 @@
+// Host tensors make the trip one tile at a time, so the output may exceed every device limit.
+import { allocate, byteSize, planConcat, type BackendOptions, type Tensor } from '@tensorcat/core';
+import {
+  bytesOf,
+  checkTensor,
+  createRangeMap,
+  forEachConcurrently,
+  inputRanges,
+} from '@tensorcat/core/toolkit';
+import { tilesOf } from '../tiles.js';
+import type { Context } from './context.js';
+import { encodeConcat } from './encode.js';
+import { filledBuffer, readBack, tensorBuffer } from './transfer.js';
+
+/** The host packs one tile while the device works on another. */
+const TILES_AT_ONCE = 2;
+
+export async function concatHostTensors(
+  context: Context,
+  inputs: readonly Tensor[],
+  tileBytes: number,
+  options?: BackendOptions,
+): Promise<Tensor> {
+  const plan = planConcat(inputs, options);
+  inputs.forEach(checkTensor);
+  options?.signal?.throwIfAborted();
+  const map = createRangeMap(plan);
+  const result = allocate(plan);
+  const tiles = tilesOf(map, 0, byteSize(plan), tileBytes);
+  await forEachConcurrently(tiles, TILES_AT_ONCE, async ({ offset, length, rows }) => {
+    options?.signal?.throwIfAborted();
+    const shares = inputRanges(map, offset, length).map((range) =>
+      bytesOf(inputs[range.input]!.data, range.byteOffset, range.length),
+    );
+    await readBack(context, bytesOf(result.data, offset, length), (make, encoder) => {
+      // All in one buffer and so one binding. Packed tight, they are as aligned as their widths.
+      const buffer = filledBuffer(make.temporary, shares);
+      let end = 0;
+      const parts = shares.map((share) => ({
+        buffer,
+        offset: (end += share.length) - share.length,
+        width: share.length / rows,
+      }));
+      const output = make.temporary(tensorBuffer(length));
+      encodeConcat(context, make, encoder, { parts, rows, output });
+      return { buffer: output, offset: 0 };
+    });
+  });
+  return result;
+}

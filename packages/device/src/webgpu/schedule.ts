@@ -1,0 +1,122 @@
+// Decides, without touching the device, which copies and dispatches make a concatenation. Each
+// byte of the output belongs to exactly one of them.
+import { createRangeMap, inputRanges } from '@tensorcat/core/toolkit';
+import { roundDown, roundUp } from '../align.js';
+import { tilesOf } from '../tiles.js';
+import { USAGE, type DeviceLimits } from './context.js';
+import { INPUT_SLOTS, MOST_PIECES, type Unit } from './shaders.js';
+
+/** Below this, a copy command for each row costs more than a shader does. */
+const LONG_RUN_BYTES = 2 ** 14;
+/** Keeps the shaders' 32-bit indices, and their sums, from overflowing. */
+const MOST_TILE_BYTES = 2 ** 30;
+
+/** An input in bytes: rows of `width`, one after the other from `offset` of `buffer`. */
+export interface Part {
+  buffer: GPUBuffer;
+  offset: number;
+  width: number;
+}
+
+export interface Copy extends Part {
+  rows: number;
+  outputOffset: number;
+}
+
+/** The part of a buffer that one binding shows. */
+export interface Window {
+  buffer: GPUBuffer;
+  from: number;
+  to: number;
+}
+
+/** Fills `span` adjacent bytes in each of `rows` rows, the first at `outputOffset`. */
+export interface Dispatch {
+  rows: number;
+  outputOffset: number;
+  span: number;
+  unit: Unit;
+  windows: Window[];
+  pieces: { slot: number; offset: number; width: number }[];
+}
+
+export interface Schedule {
+  rowBytes: number;
+  copies: Copy[];
+  dispatches: Dispatch[];
+}
+
+function widestUnit(most: Unit, ...byteCounts: number[]): Unit {
+  let unit = most;
+  for (const bytes of byteCounts)
+    while (bytes % unit !== 0) unit = unit === 4 ? 1 : ((unit / 2) as Unit);
+  return unit;
+}
+
+/** Adds a part to a dispatch that has room in its table and a binding for it. */
+function admit(dispatch: Dispatch, part: Part, limits: DeviceLimits): boolean {
+  const { windows, pieces, rows } = dispatch;
+  if (pieces.length === MOST_PIECES) return false;
+  const { buffer, offset, width } = part;
+  const from = roundDown(offset, limits.storageAlignment);
+  const to = roundUp(offset + rows * width, 4);
+  const reach = Math.min(limits.binding, 2 * MOST_TILE_BYTES);
+  let slot = windows.findIndex(
+    (shown) =>
+      shown.buffer === buffer && Math.max(shown.to, to) - Math.min(shown.from, from) <= reach,
+  );
+  if (slot < 0) {
+    if (windows.length === INPUT_SLOTS) return false;
+    slot = windows.push({ buffer, from, to }) - 1;
+  }
+  const shown = windows[slot]!;
+  shown.from = Math.min(shown.from, from);
+  shown.to = Math.max(shown.to, to);
+  pieces.push({ slot, offset, width });
+  dispatch.span += width;
+  dispatch.unit = widestUnit(dispatch.unit, offset, width);
+  return true;
+}
+
+export function scheduleConcat(
+  parts: readonly Part[],
+  rows: number,
+  limits: DeviceLimits,
+): Schedule {
+  const filled = parts.filter(({ width }) => width > 0);
+  // The rows of a lone input follow each other in the output: they are one long run.
+  if (filled.length === 1 && rows > 1) {
+    return scheduleConcat([{ ...filled[0]!, width: filled[0]!.width * rows }], 1, limits);
+  }
+  const map = createRangeMap({ widths: filled.map(({ width }) => width) });
+  const schedule: Schedule = { rowBytes: map.rowBytes, copies: [], dispatches: [] };
+  // A binding starts and ends on a boundary, so it may be longer than the bytes that it is for.
+  const most = roundDown(
+    Math.min(MOST_TILE_BYTES, limits.binding - 2 * limits.storageAlignment),
+    16,
+  );
+  for (const tile of tilesOf(map, 0, rows * map.rowBytes, most)) {
+    const stride = tile.rows > 1 ? map.rowBytes : 0;
+    let outputOffset = tile.offset;
+    let open: Dispatch | undefined;
+    for (const range of inputRanges(map, tile.offset, tile.length)) {
+      const { buffer, offset } = filled[range.input]!;
+      const part = { buffer, offset: offset + range.byteOffset, width: range.length / tile.rows };
+      const copyable =
+        (tile.rows === 1 || part.width >= LONG_RUN_BYTES) &&
+        widestUnit(4, part.offset, part.width, outputOffset, stride) === 4 &&
+        (buffer.usage & USAGE.copySource) !== 0;
+      if (copyable) {
+        schedule.copies.push({ ...part, rows: tile.rows, outputOffset });
+        open = undefined;
+      } else if (!open || !admit(open, part, limits)) {
+        const unit = widestUnit(16, outputOffset, stride);
+        open = { rows: tile.rows, outputOffset, span: 0, unit, windows: [], pieces: [] };
+        admit(open, part, limits);
+        schedule.dispatches.push(open);
+      }
+      outputOffset += part.width;
+    }
+  }
+  return schedule;
+}

@@ -1,0 +1,63 @@
+// Bytes on their way to the device and back.
+import { bytesOf } from '@tensorcat/core/toolkit';
+import { roundDown, roundUp } from '../align.js';
+import {
+  guarded,
+  MAP_MODE_READ,
+  throwDeviceError,
+  USAGE,
+  type Allocator,
+  type Context,
+} from './context.js';
+
+/** Sized in multiples of 16 and with these usages, which is what onnxruntime-web and tfjs take. */
+export function tensorBuffer(bytes: number): GPUBufferDescriptor {
+  const usage = USAGE.storage | USAGE.copySource | USAGE.copyTarget;
+  return { size: Math.max(16, roundUp(bytes, 16)), usage };
+}
+
+/** A new buffer that holds `arrays` end to end. */
+export function filledBuffer(
+  create: Allocator['result'],
+  arrays: readonly ArrayBufferView[],
+): GPUBuffer {
+  const bytes = arrays.reduce((sum, array) => sum + array.byteLength, 0);
+  const buffer = create({ ...tensorBuffer(bytes), mappedAtCreation: true });
+  const mapped = new Uint8Array(buffer.getMappedRange());
+  let offset = 0;
+  for (const array of arrays) {
+    mapped.set(bytesOf(array), offset);
+    offset += array.byteLength;
+  }
+  buffer.unmap();
+  return buffer;
+}
+
+/** Fills `into` from the place that `produce` names, after any commands that it records. */
+export async function readBack(
+  context: Context,
+  into: Uint8Array,
+  produce: (make: Allocator, encoder: GPUCommandEncoder) => { buffer: GPUBuffer; offset: number },
+): Promise<void> {
+  const { device } = context;
+  const { staging, skip } = await guarded(context, (make) => {
+    const encoder = device.createCommandEncoder();
+    const { buffer, offset } = produce(make, encoder);
+    const from = roundDown(offset, 4);
+    const size = roundUp(offset + into.length, 4) - from;
+    const staging = make.result({ size, usage: USAGE.mapRead | USAGE.copyTarget });
+    encoder.copyBufferToBuffer(buffer, from, staging, 0, size);
+    device.queue.submit([encoder.finish()]);
+    return { staging, skip: offset - from };
+  });
+  try {
+    await staging.mapAsync(MAP_MODE_READ);
+    into.set(new Uint8Array(staging.getMappedRange(), skip, into.length));
+  } catch (cause) {
+    // A mapping fails before the loss of the device is announced. This waits for the news.
+    await guarded(context, () => undefined);
+    throwDeviceError(context, cause);
+  } finally {
+    staging.destroy();
+  }
+}
