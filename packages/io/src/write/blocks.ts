@@ -1,0 +1,59 @@
+import type { RangeReader } from '@tensorcat/core';
+import { blocksOf, checkCount, mapAhead, withStaging } from '@tensorcat/core/toolkit';
+import type { CopyOptions, RangeOptions } from './store.js';
+
+export const DEFAULT_MEMORY = 96 * 2 ** 20;
+const DEFAULT_BLOCK_BYTES = 2 ** 22;
+const PAGE_BYTES = 2 ** 12;
+const MOST_BLOCKS = 3;
+/** One block is written while the next is read. */
+const FEWEST_BLOCKS = 2;
+/** A system call of 2 GiB aborts Node 20. */
+const MAX_BLOCK_BYTES = 2 ** 30;
+
+export function checkCopyOptions({ memory, blockBytes }: CopyOptions): void {
+  if (memory !== undefined) checkCount('memory', memory);
+  if (blockBytes !== undefined) checkCount('blockBytes', blockBytes);
+}
+
+/** The size of a block, and how many are alive at once. */
+export function planBlocks(options: CopyOptions): { blockBytes: number; depth: number } {
+  checkCopyOptions(options);
+  const { memory = DEFAULT_MEMORY, blockBytes: wish = DEFAULT_BLOCK_BYTES } = options;
+  // A read on an inner axis stages as many bytes again.
+  const forBlocks = memory / 2;
+  const fitting = Math.min(wish, forBlocks / FEWEST_BLOCKS, MAX_BLOCK_BYTES);
+  const blockBytes = Math.max(1, Math.floor(fitting / PAGE_BYTES)) * PAGE_BYTES;
+  return { blockBytes, depth: forBlocks >= MOST_BLOCKS * blockBytes ? MOST_BLOCKS : FEWEST_BLOCKS };
+}
+
+/**
+ * Hands a span to `write` block by block, in order, while the next blocks are being read.
+ * A block's buffer is reused once its write has settled.
+ */
+export async function copyBlocks(
+  reader: RangeReader,
+  from: number,
+  to: number,
+  write: (block: Uint8Array, offset: number) => Promise<void>,
+  options: RangeOptions = {},
+): Promise<void> {
+  const { blockBytes, depth } = planBlocks(options);
+  await withStaging(Math.min(to - from, depth * blockBytes), async (ring) => {
+    const blocks = mapAhead(
+      blocksOf(from, to, blockBytes),
+      depth,
+      async ({ offset, length }, signal) => {
+        const start = (offset - from) % (depth * blockBytes);
+        const block = ring.subarray(start, start + length);
+        await reader.read(offset, block, { signal });
+        return { block, offset };
+      },
+      options.signal,
+    );
+    for await (const { block, offset } of blocks) {
+      await write(block, offset);
+      options.onBytes?.(block.length);
+    }
+  });
+}

@@ -1,0 +1,21 @@
+export { appendTensor, type AppendOptions, type AppendResult } from './append.js';
+export { encodeTensor, type EncodedTensor } from './encode.js';
+export { recipeOf, type Recipe } from './recipe.js';
+export { createTensorSink, type SinkOptions } from './sink/sink.js';
+export {
+  rangeCount,
+  rangeOf,
+  type BeginOptions,
+  type ByteWriter,
+  type CopyOptions,
+  type OutputOptions,
+  type OutputStore,
+  type RangeOptions,
+  type Receipt,
+  type StagedOutput,
+} from './store.js';
+export type { NodeWritable } from './streams.js';
+export { inspectOutput, outputStoreFor, type OutputTarget } from './target.js';
+export { writeBytes, type WriteBytesOptions } from './write-bytes.js';
+export { writeTensor, type Progress, type WriteOptions, type WriteResult } from './write-tensor.js';
+export { writeTensors } from './write-tensors.js';

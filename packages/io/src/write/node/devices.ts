@@ -1,0 +1,64 @@
+// Targets that cannot be replaced by a rename: stdout, descriptors, FIFOs and devices.
+import { constants, open as openDescriptor, type BigIntStats } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { failing, outputExists } from '../errors.js';
+import type { Destination } from '../platform.js';
+import type { ByteWriter, WriterOptions } from '../store.js';
+import { nodeStreamWriter } from '../streams.js';
+import { ignoring, writeAll } from './files.js';
+
+const READER_POLL_MS = 20;
+
+export function standardDestination(location: string): Destination | undefined {
+  if (!['-', '/dev/stdout', '/dev/fd/1', '/proc/self/fd/1'].includes(location)) return undefined;
+  const name = 'stdout';
+  return {
+    name,
+    open: async ({ signal }) => nodeStreamWriter(process.stdout, { name, signal, standard: true }),
+  };
+}
+
+/** A name for a descriptor that the shell opened. What it leads to is not ours to replace. */
+export function namesDescriptor(path: string): boolean {
+  return /^\/(dev\/stderr|(dev|proc\/self)\/fd\/\d+)$/.test(path);
+}
+
+/** Never blocks a thread on a reader that is absent or stalled: that could not be aborted. */
+async function openFifo(name: string, signal?: AbortSignal): Promise<ByteWriter> {
+  for (;;) {
+    signal?.throwIfAborted();
+    const fd = await promisify(openDescriptor)(name, constants.O_WRONLY | constants.O_NONBLOCK)
+      .catch(ignoring('ENXIO'))
+      .catch(failing(name));
+    if (fd !== undefined) {
+      const pipe = new Socket({ fd, readable: false });
+      const { write } = nodeStreamWriter(pipe, { name, signal, standard: true });
+      const close = async (): Promise<void> => void pipe.destroy();
+      return { write, commit: close, abort: close };
+    }
+    await sleep(READER_POLL_MS);
+  }
+}
+
+export async function openDevice(
+  path: string,
+  existing: BigIntStats,
+  { force, durable, signal }: WriterOptions,
+): Promise<ByteWriter> {
+  if (existing.isFIFO()) return openFifo(path, signal);
+  if (existing.isBlockDevice() && !force) throw outputExists(path);
+  const fail = failing(path);
+  const flags = constants.O_WRONLY | (existing.isFile() ? constants.O_APPEND : 0);
+  const file = await open(path, flags).catch(fail);
+  return {
+    write: (bytes) => writeAll(file, bytes, null).catch(fail),
+    async commit() {
+      if (durable) await file.sync().catch(ignoring('EINVAL', 'ENOTSUP')).catch(fail);
+      await file.close().catch(fail);
+    },
+    abort: () => file.close(),
+  };
+}

@@ -1,0 +1,90 @@
+import { TensorcatError } from '@tensorcat/core';
+import { access, constants } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { copyBlocks } from '../blocks.js';
+import { failing, undoOnFailure } from '../errors.js';
+import type { FileWriter } from '../platform.js';
+import {
+  bytesIn,
+  rangeCount,
+  rangeOf,
+  type FilledOutput,
+  type OutputStore,
+  type StagedOutput,
+  type WriterOptions,
+} from '../store.js';
+import { commitFile, commitFiles } from './commit.js';
+import { freeBytesIn, readAll, statIfAny, writeAll } from './files.js';
+import { ownLabel } from './owner.js';
+import { resolveTarget } from './paths.js';
+import { discard, openStaged, stage, stagingPaths } from './staging.js';
+
+/** Names an output that dies with this process, so that a later run can clear it away. */
+export function runLabel(): string {
+  return ownLabel('run');
+}
+
+function checkFilled({ staged, receipts }: FilledOutput): StagedOutput {
+  for (let index = 0; index < rangeCount(staged); index++) {
+    if (receipts[index] === rangeOf(staged, index).length) continue;
+    throw new TensorcatError(
+      'INCOMPLETE_OUTPUT',
+      `Range ${index} of ${staged.location} has no receipt. Write every range before committing.`,
+      { location: staged.location, index },
+    );
+  }
+  return staged;
+}
+
+async function openFileWriter(location: string, options: WriterOptions = {}): Promise<FileWriter> {
+  const staged = await stage(location, options.size ?? 0, { ...options, label: runLabel() });
+  const { file, close } = await undoOnFailure(
+    () => openStaged(staged),
+    () => discard(staged),
+  );
+  const fail = failing(location);
+  let size = 0;
+  return {
+    folder: dirname(staged.location),
+    write: (bytes) => writeAll(file, bytes, (size += bytes.length) - bytes.length).catch(fail),
+    patch: (offset, bytes) => writeAll(file, bytes, offset).catch(fail),
+    read: (offset, into) => readAll(file, into, offset).catch(fail),
+    truncate: (length) => file.truncate((size = length)).catch(fail),
+    async commit() {
+      await close();
+      await commitFile({ ...staged, size });
+    },
+    abort: () => close().finally(() => discard(staged)),
+  };
+}
+
+export const fileStore: OutputStore = {
+  async inspect(location) {
+    const { path, existing } = await resolveTarget(location);
+    await access(dirname(path), constants.W_OK).catch(failing(location));
+    return { exists: existing !== undefined, freeBytes: await freeBytesIn(dirname(path)) };
+  },
+  begin: stage,
+  async writeRange(staged, index, bytes, options) {
+    const { offset, length } = rangeOf(staged, index);
+    const fail = failing(staged.location);
+    const { file, close } = await openStaged(staged);
+    try {
+      const write = (block: Uint8Array, at: number): Promise<void> =>
+        writeAll(file, block, at).catch(fail);
+      await copyBlocks(bytes, offset, offset + length, write, options);
+      if (staged.durable) await file.datasync().catch(fail);
+    } finally {
+      await close();
+    }
+    return length;
+  },
+  async holds(staged, receipts) {
+    const data = await statIfAny(stagingPaths(staged).data).catch(failing(staged.location));
+    return data !== undefined && data.size >= bytesIn(staged, receipts.length);
+  },
+  commit: async (staged, receipts) => commitFile(checkFilled({ staged, receipts })),
+  commitAll: async (outputs) => commitFiles(outputs.map(checkFilled)),
+  abort: discard,
+  open: openFileWriter,
+};

@@ -1,0 +1,191 @@
+// A resumable run is the usual loop over ranges, with each receipt noted in a journal.
+import { TensorcatError } from '@tensorcat/core';
+import { mkdir } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { dirname, join } from 'node:path';
+import type { EncodedTensor } from '../encode.js';
+import { checkRoom, failing, outputExists, undoOnFailure } from '../errors.js';
+import { fillRanges, reporting } from '../fill.js';
+import { differenceBetween, recipeOf, sha256 } from '../recipe.js';
+import { bytesIn, rangeCount, type OutputStore, type Receipt } from '../store.js';
+import type { WriteOptions } from '../write-tensor.js';
+import { fileStore } from './file-store.js';
+import { errorCode, statIfAny } from './files.js';
+import {
+  addToJournal,
+  journalPath,
+  recoverJournal,
+  removeJournal,
+  startJournal,
+  type Journal,
+  type JournalHead,
+} from './journal.js';
+import { withLock, type Lock } from './lock.js';
+import { resolveTarget } from './paths.js';
+import { hashedName, removeFrom } from './side-folder.js';
+
+const LABEL = 'resumable';
+/** Each range costs two syncs, and is what a crash can undo. */
+const RANGE_BYTES = { least: 2 ** 20, most: 2 ** 26 };
+const WISHED_RANGES = 32;
+
+interface Target {
+  name: string;
+  store: OutputStore;
+  /** Holds the journal and the lock. */
+  folder: string;
+}
+
+type Identity = Omit<JournalHead, 'staged'>;
+
+/** For a target that has no folder to put a journal in. */
+export function stateFolderOf(location: string): string {
+  const state = process.env.XDG_STATE_HOME || join(homedir(), '.local', 'state');
+  return join(state, 'tensorcat', hashedName(location));
+}
+
+async function identify(
+  { source, format, layout }: EncodedTensor,
+  { column, batchRows, batchBytes, plainList }: WriteOptions,
+): Promise<Identity> {
+  const [first] = layout.pieces(0, 1);
+  const { dtype } = source;
+  const given = { format, column, batchRows, batchBytes, plainList: plainList || undefined, dtype };
+  return {
+    recipe: await recipeOf(source, given),
+    header: first && 'bytes' in first ? await sha256(first.bytes) : '',
+  };
+}
+
+function checkSameJob({ name, folder }: Target, old: Journal, now: Identity, size: number): void {
+  const encodedAlike = old.header === now.header && old.staged.size === size;
+  const difference = differenceBetween(old.recipe, now.recipe);
+  if (encodedAlike && !difference) return;
+  const problem = difference?.problem ?? 'another release of tensorcat began it';
+  throw new TensorcatError(
+    difference?.code ?? 'RESUME_MISMATCH',
+    `Cannot resume ${name}: ${problem}. Put that back as it was, or delete ${folder} to start again.`,
+    difference?.facts,
+  );
+}
+
+/** The journal, pointed at the target as it is now: its folder may have been moved. */
+async function readJournal({ name, store, folder }: Target): Promise<Journal | undefined> {
+  const journal = await recoverJournal(folder).catch(failing(name));
+  if (!journal) return undefined;
+  const location = store === fileStore ? (await resolveTarget(name)).path : name;
+  return { ...journal, staged: { ...journal.staged, location } };
+}
+
+async function begin(
+  { name, store, folder }: Target,
+  size: number,
+  identity: Identity,
+  options: WriteOptions,
+): Promise<Journal> {
+  // A run that was killed before it wrote its journal has left a staged file that nothing names.
+  await removeFrom(folder, (entry) => entry.startsWith(LABEL)).catch(failing(name));
+  const wish = Math.ceil(size / WISHED_RANGES / RANGE_BYTES.least) * RANGE_BYTES.least;
+  const rangeBytes = Math.min(wish, RANGE_BYTES.most);
+  const staged = await store.begin(name, size, {
+    ...options,
+    rangeBytes,
+    durable: true,
+    label: LABEL,
+  });
+  await undoOnFailure(
+    () => startJournal(folder, { staged, ...identity }).catch(failing(name)),
+    () => drop({ name, store, folder }, { staged }),
+  );
+  return { staged, ...identity, receipts: [] };
+}
+
+async function drop({ store, folder }: Target, { staged }: Pick<Journal, 'staged'>): Promise<void> {
+  await store.abort(staged);
+  await removeJournal(folder);
+}
+
+/** Does what the journal leaves to do, and commits. */
+async function finish(
+  target: Target,
+  lock: Lock,
+  journal: Journal,
+  encoded: EncodedTensor,
+  options: WriteOptions,
+): Promise<number> {
+  const { name, store, folder } = target;
+  const staged = { ...journal.staged, force: Boolean(options.force) };
+  const done = journal.receipts;
+  const resumedBytes = bytesIn(staged, done.length);
+  let worthKeeping = done.length > 0;
+  async function onReceipt(index: number, receipt: Receipt): Promise<void> {
+    await lock.check();
+    await addToJournal(folder, index, receipt).catch(failing(name));
+    worthKeeping = true;
+  }
+  await undoOnFailure(
+    async () => {
+      const onBytes = reporting(options, staged.size, resumedBytes);
+      const fill = { ...options, done, onReceipt, onBytes };
+      await store.commit(staged, await fillRanges(store, staged, encoded, fill));
+    },
+    async () => worthKeeping || (await lock.check().then(() => drop(target, journal))),
+  );
+  await removeJournal(folder).catch(failing(name));
+  return resumedBytes;
+}
+
+/** Resolves to undefined if what the journal describes is no longer there. */
+async function carryOn(
+  target: Target,
+  lock: Lock,
+  journal: Journal,
+  encoded: EncodedTensor,
+  options: WriteOptions,
+): Promise<number | undefined> {
+  const { name, store } = target;
+  const { staged, receipts } = journal;
+  // With every range written, the earlier run may even have committed: only `commit` can tell.
+  if (receipts.length < rangeCount(staged)) {
+    if (!(await store.holds(staged, receipts))) return undefined;
+    const { exists, freeBytes } = await store.inspect(name);
+    if (exists && !options.force) throw outputExists(name);
+    // The range that was under way may have its room already.
+    checkRoom(name, staged.size - bytesIn(staged, receipts.length + 1), freeBytes);
+  }
+  return finish(target, lock, journal, encoded, options).catch((error: unknown) => {
+    if (errorCode(error) === 'STAGING_LOST') return undefined;
+    throw error;
+  });
+}
+
+export async function writeResumably(
+  target: Target,
+  encoded: EncodedTensor,
+  options: WriteOptions,
+): Promise<number> {
+  const { name, folder } = target;
+  const identity = await identify(encoded, options);
+  await mkdir(dirname(folder), { recursive: true, mode: 0o700 }).catch(failing(name));
+  return withLock(folder, name, options.signal, async (lock) => {
+    const earlier = await readJournal(target);
+    if (earlier) {
+      checkSameJob(target, earlier, identity, encoded.size);
+      const resumedBytes = await carryOn(target, lock, earlier, encoded, options);
+      if (resumedBytes !== undefined) return resumedBytes;
+      options.onWarning?.(`The partial output for ${name} is gone, so it is written afresh.`);
+      await drop(target, earlier);
+    }
+    const journal = await begin(target, encoded.size, identity, options);
+    return finish(target, lock, journal, encoded, options);
+  });
+}
+
+export async function forgetResumable(target: Target): Promise<void> {
+  const { name, folder } = target;
+  if (!(await statIfAny(journalPath(folder)))) return;
+  await withLock(folder, name, undefined, async () => {
+    const journal = await readJournal(target);
+    if (journal) await drop(target, journal);
+  });
+}

@@ -1,0 +1,51 @@
+// What writing needs from the runtime. node/index.ts and browser.ts each supply it, and the
+// `#outputs` import condition chooses between them.
+import type { RangeReader, TensorSource } from '@tensorcat/core';
+import type { AppendOptions, AppendResult } from './append.js';
+import type { EncodedTensor } from './encode.js';
+import type { ByteWriter, OutputOptions, OutputStore, WriterOptions } from './store.js';
+import type { WriteOptions } from './write-tensor.js';
+
+/** A staged file, which can be corrected and read back until it is committed. */
+export interface FileWriter extends ByteWriter, RangeReader {
+  /** The target's folder. */
+  folder: string;
+  patch(offset: number, bytes: Uint8Array): Promise<void>;
+  truncate(length: number): Promise<void>;
+}
+
+/** An Arrow stream file that grows in place. It supplies the end marker itself. */
+export interface Recording extends ByteWriter {
+  /** Shows readers what has been written, which must be whole batches. */
+  publish(): Promise<void>;
+}
+
+export interface OpenOutputOptions extends WriterOptions {
+  /** On abort, end a stream instead of destroying it. */
+  keep?: boolean;
+}
+
+export interface Destination {
+  name: string;
+  /** Absent for what can only be written in order, such as a pipe. */
+  store?: OutputStore;
+  open(options: OpenOutputOptions): Promise<ByteWriter | FileWriter>;
+  /** Only a file has these two. `head` is the stream's schema. */
+  record?(head: Uint8Array, options: OutputOptions): Promise<Recording>;
+  append?(source: TensorSource, options: AppendOptions): Promise<AppendResult>;
+}
+
+export interface StoredDestination extends Destination {
+  store: OutputStore;
+  /** For `begin`: marks an output that nobody wants once this process is gone. */
+  label?: string;
+  /** Resolves to the number of bytes that earlier runs had written. */
+  resume(encoded: EncodedTensor, options: WriteOptions): Promise<number>;
+  /** Drops what an unfinished resumable run has left, unless that run is still going. */
+  forgetResumable(): Promise<void>;
+}
+
+export interface Platform {
+  destinationOf(location: string): Promise<Destination | StoredDestination>;
+  isStandardStream(stream: unknown): boolean;
+}

@@ -1,0 +1,114 @@
+import { TensorcatError, type Tensor, type TensorSource } from '@tensorcat/core';
+import { blocksOf, bytesOf, describeInput, formatShape, isSource } from '@tensorcat/core/toolkit';
+import { describeLocation } from '../bytes/location.js';
+
+const HASH_BYTES = 2 ** 24;
+const IN_MEMORY = 'a tensor in memory';
+
+type Settings = Record<string, string | number | boolean>;
+
+/** What an output is made of. Plain JSON, with no credentials in it. */
+export interface Recipe {
+  inputs: { location: string; version: string; part?: string }[];
+  /** Those that the caller gave, and those of each operation on the inputs. */
+  options: Settings;
+  /** SHA-256 of all that decides the tensor's bytes, and of the options. */
+  digest: string;
+}
+
+export async function sha256(bytes: Uint8Array): Promise<string> {
+  // A copy, since shared memory cannot be hashed.
+  const hash = new Uint8Array(await crypto.subtle.digest('SHA-256', new Uint8Array(bytes)));
+  return Array.from(hash, (byte) => byte.toString(16).padStart(2, '0')).join('');
+}
+
+function hashOfJson(value: unknown): Promise<string> {
+  return sha256(new TextEncoder().encode(JSON.stringify(value)));
+}
+
+async function hashOfData({ data }: Tensor): Promise<string> {
+  const hashes: string[] = [];
+  for (const { offset, length } of blocksOf(0, data.byteLength, HASH_BYTES)) {
+    hashes.push(await sha256(bytesOf(data, offset, length)));
+  }
+  return hashOfJson(hashes);
+}
+
+function unidentifiable(source: TensorSource, index: number): TensorcatError {
+  return new TensorcatError(
+    'INVALID_OPTION',
+    `${describeInput(source, index)} has no version by which a later run could tell that it is ` +
+      'unchanged, as with a pipe or a server that sends no ETag. Save it to a file first.',
+    { input: index },
+  );
+}
+
+/** Follows `derivedFrom` down to each input's `origin`. A tensor in memory counts by its data. */
+export async function recipeOf(
+  input: Tensor | TensorSource,
+  given: Partial<Settings> = {},
+): Promise<Recipe> {
+  const inputs: Recipe['inputs'] = [];
+  const values = new Map<string, Set<string | number>>();
+
+  async function describe(node: Tensor | TensorSource): Promise<unknown[]> {
+    const spec = `${node.dtype} ${formatShape(node.shape)}`;
+    if (!isSource(node)) {
+      const version = await hashOfData(node);
+      inputs.push({ location: IN_MEMORY, version });
+      return [spec, version];
+    }
+    if (node.origin?.version) {
+      const { location, version, part } = node.origin;
+      inputs.push({ location: describeLocation(location), version, part });
+      return [spec, location, version, part];
+    }
+    if (!node.derivedFrom) throw unidentifiable(node, inputs.length);
+    const { operation, options, inputs: parts } = node.derivedFrom;
+    for (const [name, value] of Object.entries(options)) {
+      values.set(name, (values.get(name) ?? new Set<string | number>()).add(value));
+    }
+    const described: unknown[] = [spec, operation, options];
+    for (const part of parts) described.push(await describe(part));
+    return described;
+  }
+
+  const tree = await describe(input);
+  const settings = Object.entries(given)
+    .filter(([, value]) => value !== undefined)
+    .sort(([a], [b]) => (a < b ? -1 : 1));
+  const derived = [...values].map(([name, set]) => [name, [...set].join(' ')]);
+  const options = Object.fromEntries([...derived, ...settings]) as Settings;
+  return { inputs, options, digest: await hashOfJson([tree, settings]) };
+}
+
+function nameOf({ location, part }: Recipe['inputs'][number]): string {
+  return part === undefined ? location : `${location}#${part}`;
+}
+
+export interface Difference {
+  code: 'SOURCE_CHANGED' | 'RESUME_MISMATCH';
+  problem: string;
+  facts: Record<string, unknown>;
+}
+
+/** The first way in which `now` departs from `before`. */
+export function differenceBetween(before: Recipe, now: Recipe): Difference | undefined {
+  if (before.digest === now.digest) return undefined;
+  const code = 'RESUME_MISMATCH';
+  for (let input = 0; input < Math.max(before.inputs.length, now.inputs.length); input++) {
+    const [old, current] = [before.inputs[input], now.inputs[input]];
+    const [was, is] = [old, current].map((entry) => (entry ? nameOf(entry) : 'absent'));
+    const facts = { input, location: (current ?? old)!.location };
+    if (was !== is) return { code, problem: `input ${input} was ${was} and is now ${is}`, facts };
+    if (old!.version !== current!.version) {
+      return { code: 'SOURCE_CHANGED', problem: `${is} (input ${input}) has changed`, facts };
+    }
+  }
+  for (const option of Object.keys({ ...now.options, ...before.options })) {
+    const [was, is] = [before, now].map(({ options }) => options[option] ?? 'not given');
+    if (was === is) continue;
+    return { code, problem: `${option} was ${was} and is now ${is}`, facts: { option } };
+  }
+  return { code, problem: 'the inputs are addressed or combined in another way', facts: {} };
+}

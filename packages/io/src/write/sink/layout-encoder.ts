@@ -1,0 +1,125 @@
+// Encodes by a file layout. While the shape is still growing, that of a larger tensor stands in:
+// data lies at the same offsets in both, so only headers need correcting afterwards.
+import type { DType } from '@tensorcat/core';
+import {
+  piecesWithin,
+  sameShape,
+  type FileLayout,
+  type LayoutPiece,
+  type Scratch,
+} from '@tensorcat/core/toolkit';
+import { layoutFor, type LayoutOptions } from '../../formats/layout.js';
+import { copyBlocks } from '../blocks.js';
+import { gather } from '../gather.js';
+import type { FileWriter } from '../platform.js';
+import type { ByteWriter, CopyOptions } from '../store.js';
+import { staysInPlace } from './boxes.js';
+import type { Encoder } from './encoder.js';
+
+function samePlace(a: LayoutPiece, b: LayoutPiece | undefined): boolean {
+  if (a.at !== b?.at) return false;
+  return 'bytes' in a
+    ? 'bytes' in b && a.bytes.length === b.bytes.length
+    : 'length' in b && a.length === b.length;
+}
+
+/** Makes the first `size` bytes of a file follow `next`. False if its data would have to move. */
+async function patchHeaders(
+  file: FileWriter,
+  size: number,
+  current: FileLayout,
+  next: FileLayout,
+): Promise<boolean> {
+  const wanted = piecesWithin(next, 0, size);
+  for (const piece of piecesWithin(current, 0, size)) {
+    const other = wanted.next().value as LayoutPiece | undefined;
+    if (!samePlace(piece, other)) return false;
+    if (!('bytes' in piece && other && 'bytes' in other)) continue;
+    if (other.bytes.some((byte, at) => byte !== piece.bytes[at])) {
+      await file.patch(other.at, other.bytes);
+    }
+  }
+  return true;
+}
+
+/** Unless `out` is a file, the first shape that it is given must be the final one. */
+export function layoutEncoder(
+  out: ByteWriter | FileWriter,
+  dtype: DType,
+  options: LayoutOptions & CopyOptions,
+): Encoder {
+  const file = 'patch' in out ? out : undefined;
+  const gathered = gather(out.write);
+  let laidOut: { shape: readonly number[]; layout: FileLayout } | undefined;
+  let position = 0;
+
+  async function adopt(shape: readonly number[], layout: FileLayout): Promise<boolean> {
+    await gathered.flush();
+    if (position > 0 && !(file && (await patchHeaders(file, position, laidOut!.layout, layout)))) {
+      return false;
+    }
+    laidOut = { shape, layout };
+    return true;
+  }
+
+  /** Twice as large, so that the headers are gone through only now and then. */
+  function roomier(shape: readonly number[]): [readonly number[], FileLayout] {
+    const outermost = shape.findIndex((extent) => extent > 1);
+    const doubled = shape.map((extent, dim) => (dim === outermost ? 2 * extent : extent));
+    try {
+      return [doubled, layoutFor({ dtype, shape: doubled }, options)];
+    } catch {
+      // The format has a limit between the two.
+      return [shape, layoutFor({ dtype, shape }, options)];
+    }
+  }
+
+  async function put(bytes: Uint8Array): Promise<void> {
+    await gathered.write(bytes);
+    position += bytes.length;
+  }
+
+  return {
+    async reshape(shape, final) {
+      const current = laidOut?.shape;
+      if (current && sameShape(current, shape)) return true;
+      if (final) return adopt(shape, layoutFor({ dtype, shape }, options));
+      const fits = current?.every((extent, dim) => extent >= shape[dim]!);
+      return (fits && staysInPlace(shape, current!)) || adopt(...roomier(shape));
+    },
+    async write(data) {
+      const { layout } = laidOut!;
+      let done = 0;
+      for (const piece of piecesWithin(layout, position, layout.size)) {
+        if (done === data.length) break;
+        if ('bytes' in piece) await put(piece.bytes);
+        else await put(data.subarray(done, (done = Math.min(data.length, done + piece.length))));
+      }
+      // Whoever reads a stream is waiting for it.
+      if (!file) await gathered.flush();
+    },
+    async finish() {
+      const { layout } = laidOut!;
+      for (const piece of piecesWithin(layout, position, layout.size)) {
+        if ('bytes' in piece) await put(piece.bytes);
+      }
+      await gathered.flush();
+    },
+    takeBack:
+      file &&
+      (async (scratch: Scratch) => {
+        await gathered.flush();
+        const saved = gather((bytes) => scratch.write(scratch.size, bytes));
+        async function saveData(block: Uint8Array, start: number): Promise<void> {
+          for (const piece of piecesWithin(laidOut!.layout, start, start + block.length)) {
+            const at = piece.at - start;
+            if ('length' in piece) await saved.write(block.subarray(at, at + piece.length));
+          }
+        }
+        await copyBlocks(file, 0, position, saveData, options);
+        await saved.flush();
+        await file.truncate(0);
+        [laidOut, position] = [undefined, 0];
+      }),
+  };
+}

@@ -1,0 +1,129 @@
+import { TensorcatError, type TensorChunk, type TensorSink } from '@tensorcat/core';
+import { createCoverage, describeValue, type GrowingChunk } from '@tensorcat/core/toolkit';
+import { resolveFormat, type Format } from '../../formats/format.js';
+import type { LayoutOptions } from '../../formats/layout.js';
+import { checkCopyOptions } from '../blocks.js';
+import { invalidOption } from '../errors.js';
+import type { CopyOptions, OutputOptions } from '../store.js';
+import { destinationOf, locationOf, type OutputTarget } from '../target.js';
+import { endOf } from './boxes.js';
+import { openOutput, type Outline, type Output } from './encoder.js';
+import { createRouter, type Router } from './router.js';
+
+export interface SinkOptions extends LayoutOptions, OutputOptions, CopyOptions {
+  /** 'keep' records an Arrow stream in place, so that its whole batches outlive any failure. */
+  onAbort?: 'discard' | 'keep';
+}
+
+function formatFor(location: string | undefined, { format, onAbort }: SinkOptions): Format {
+  if (onAbort === undefined || onAbort === 'discard') return resolveFormat(format, location);
+  if (onAbort !== 'keep') {
+    throw invalidOption(
+      'onAbort',
+      `onAbort is ${describeValue(onAbort)}. Give 'discard' or 'keep'.`,
+    );
+  }
+  const resolved = resolveFormat(format ?? (location ? undefined : 'stream'), location);
+  if (resolved === 'arrow-stream') return resolved;
+  throw invalidOption(
+    'onAbort',
+    `onAbort: 'keep' needs an Arrow stream: a part of an ${resolved} output is not readable. ` +
+      "Name the file .arrows, or give format: 'stream'.",
+  );
+}
+
+function outlineOf(chunk: TensorChunk, whole: readonly number[] | undefined): Outline {
+  const { dtype, axis, knownShape } = chunk as GrowingChunk & { knownShape?: (number | null)[] };
+  if (whole) return { dtype, shape: whole, growing: 'none' };
+  const shape = chunk.shape.map((_, dim) => Math.max(knownShape?.[dim] ?? 0, endOf(chunk, dim)));
+  return { dtype, shape, growing: axis ?? 'unknown' };
+}
+
+/**
+ * A sink that takes chunks in any order, and commits only a complete tensor. Nothing is opened
+ * before the first data. After any failure it has cleaned up, and every call rejects.
+ */
+export function createTensorSink(target: OutputTarget, given: SinkOptions = {}): TensorSink {
+  checkCopyOptions(given);
+  const location = locationOf(target);
+  const stop = new AbortController();
+  const options = { ...given, format: formatFor(location, given), signal: stop.signal };
+  const coverage = createCoverage();
+  let output: Output | undefined;
+  let router: Router | undefined;
+  let queue: Promise<unknown> = Promise.resolve();
+  let closing: Promise<void> | undefined;
+  let ended = false;
+
+  async function open(outline: Outline): Promise<Router> {
+    output = await openOutput(await destinationOf(target), outline, options);
+    return (router = createRouter(output, outline, options));
+  }
+
+  async function end(failure?: { reason: unknown }): Promise<void> {
+    if (ended) return;
+    ended = true;
+    given.signal?.removeEventListener('abort', onSignal);
+    await router?.close();
+    if (!failure) return;
+    // Whoever reads a stream must hear of the failure, even if nothing was sent.
+    const unopened = !output && location === undefined;
+    const keep = options.onAbort === 'keep';
+    const writer = unopened ? await (await destinationOf(target)).open({ keep }) : output?.writer;
+    await writer?.abort(failure.reason);
+  }
+
+  /** Steps run one at a time, whether or not the caller waits. */
+  function enqueue(step: () => Promise<void>): Promise<void> {
+    const result = queue.then(async () => {
+      try {
+        stop.signal.throwIfAborted();
+        await step();
+      } catch (reason) {
+        stop.abort(reason);
+        await end({ reason }).catch(() => undefined);
+        throw reason;
+      }
+    });
+    queue = result.catch(() => undefined);
+    return result;
+  }
+
+  async function abort(reason?: unknown): Promise<void> {
+    stop.abort(reason);
+    await enqueue(async () => undefined).catch(() => undefined);
+  }
+
+  function onSignal(): void {
+    void abort(given.signal?.reason);
+  }
+  if (given.signal?.aborted) onSignal();
+  else given.signal?.addEventListener('abort', onSignal);
+
+  return {
+    async write(chunk) {
+      if (closing) {
+        throw new TensorcatError(
+          'INVALID_OUTPUT',
+          'The sink is closed. Create one for each output.',
+        );
+      }
+      await enqueue(async () => {
+        for (const part of coverage.add(chunk)) {
+          if (part.data.length === 0) continue;
+          const whole = coverage.outputShape();
+          await (router ?? (await open(outlineOf(part, whole)))).add(part, whole);
+        }
+      });
+    },
+    close: () =>
+      (closing ??= enqueue(async () => {
+        const spec = coverage.finish();
+        await (router ?? (await open({ ...spec, growing: 'none' }))).finish(spec);
+        stop.signal.throwIfAborted();
+        await output!.writer.commit();
+        await end();
+      })),
+    abort,
+  };
+}

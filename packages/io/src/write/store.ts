@@ -1,0 +1,122 @@
+// An output is staged, filled range by range, and committed once. A local run, a resumed one and a
+// cluster's workers all drive a store through these calls, on a filesystem or in a bucket.
+import { TensorcatError, type ByteSource } from '@tensorcat/core';
+import { isCount, type Block } from '@tensorcat/core/toolkit';
+
+export interface OutputOptions {
+  /** Replace an existing output. */
+  force?: boolean;
+  /** Sync to the disk before resolving. An output that replaces a file is always synced. */
+  durable?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface CopyOptions {
+  /** Bounds the buffers, those that a concatenation stages included. Default 96 MiB. */
+  memory?: number;
+  /** The size of each read, as far as `memory` allows. Raise it for many inputs on an inner axis. */
+  blockBytes?: number;
+  signal?: AbortSignal;
+}
+
+export interface RangeOptions extends CopyOptions {
+  /** Called with the length of each block, once it is written. */
+  onBytes?: (count: number) => void;
+}
+
+export interface BeginOptions extends OutputOptions {
+  /** A wish: the store has the last word. */
+  rangeBytes?: number;
+  /** Starts the id of a staged file, so that one whose run has died can be recognised. */
+  label?: string;
+}
+
+export interface WriterOptions extends OutputOptions {
+  /** The output's size, where it is known. */
+  size?: number;
+  memory?: number;
+}
+
+/** An output that has been begun and not yet committed. Plain JSON: it may cross hosts. */
+export interface StagedOutput {
+  /** The target: an absolute path with symlinks resolved, or a URL. */
+  location: string;
+  size: number;
+  /** The length of every range but the last. */
+  rangeBytes: number;
+  id: string;
+  force: boolean;
+  durable: boolean;
+  /** What stood at the target at first. By this, a repeated commit tells its own result. */
+  replaces?: string;
+}
+
+/** Proof that a range was written, to be handed to `commit`. */
+export type Receipt = string | number;
+
+/** An output written from front to back. Calls must not overlap. */
+export interface ByteWriter {
+  /** Once this has settled, the caller may reuse `bytes`. */
+  write(bytes: Uint8Array): Promise<void>;
+  commit(): Promise<void>;
+  abort(reason?: unknown): Promise<void>;
+}
+
+export interface TargetState {
+  exists: boolean;
+  /** Absent where it cannot be known. */
+  freeBytes?: number;
+}
+
+export interface FilledOutput {
+  staged: StagedOutput;
+  receipts: readonly Receipt[];
+}
+
+export interface OutputStore {
+  /** How many ranges one process should write at a time. Default 1. */
+  rangesAtOnce?: number;
+  inspect(location: string): Promise<TargetState>;
+  begin(location: string, size: number, options?: BeginOptions): Promise<StagedOutput>;
+  /** Idempotent, and for any process to call. `bytes` is the whole output. */
+  writeRange(
+    staged: StagedOutput,
+    index: number,
+    bytes: ByteSource,
+    options?: RangeOptions,
+  ): Promise<Receipt>;
+  /** Whether the first ranges, for which these are the receipts, are still staged. */
+  holds(staged: StagedOutput, receipts: readonly Receipt[]): Promise<boolean>;
+  /** Takes effect once, however often it is called. A failure leaves the output staged. */
+  commit(staged: StagedOutput, receipts: readonly Receipt[]): Promise<void>;
+  /** Commits all or none. Only a store that can take a commit back has it. */
+  commitAll?(outputs: readonly FilledOutput[]): Promise<void>;
+  /** Idempotent, and never touches a committed output. */
+  abort(staged: StagedOutput): Promise<void>;
+  open(location: string, options?: WriterOptions): Promise<ByteWriter>;
+}
+
+type Ranged = Pick<StagedOutput, 'size' | 'rangeBytes'>;
+
+/** At least 1: an empty output has one empty range. */
+export function rangeCount({ size, rangeBytes }: Ranged): number {
+  return Math.max(1, Math.ceil(size / rangeBytes));
+}
+
+export function rangeOf(staged: Ranged, index: number): Block {
+  const count = rangeCount(staged);
+  if (!isCount(index) || index >= count) {
+    throw new TensorcatError(
+      'INVALID_RANGE',
+      `The output has no range ${index}. Give an index from 0 to ${count - 1}.`,
+      { index, count },
+    );
+  }
+  const offset = index * staged.rangeBytes;
+  return { offset, length: Math.min(staged.rangeBytes, staged.size - offset) };
+}
+
+/** How many bytes the first `ranges` ranges hold. */
+export function bytesIn({ size, rangeBytes }: Ranged, ranges: number): number {
+  return Math.min(size, ranges * rangeBytes);
+}

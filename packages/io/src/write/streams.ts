@@ -1,0 +1,122 @@
+// Streams as outputs. A stream may hold on to what it is given for as long as it likes, so it is
+// given copies.
+import { blocksOf } from '@tensorcat/core/toolkit';
+import { writeFailure } from './errors.js';
+import type { ByteWriter } from './store.js';
+
+/** Small enough that the allocator recycles the copies instead of mapping new pages for each. */
+const COPY_BYTES = 2 ** 18;
+
+/** What is used of Node's `Writable`. An HTTP response has it too. */
+export interface NodeWritable {
+  write(bytes: Uint8Array, callback: (error?: Error | null) => void): boolean;
+  end(callback: (error?: Error | null) => void): unknown;
+  destroy(): unknown;
+  on(event: 'error' | 'close', listener: (error?: Error) => void): unknown;
+  off(event: 'error' | 'close', listener: (error?: Error) => void): unknown;
+  readonly destroyed?: boolean;
+}
+
+interface StreamOptions {
+  name: string;
+  signal?: AbortSignal;
+  /** On abort, end the stream, so that its reader still gets what was written. */
+  keep?: boolean;
+}
+
+/** Waits on a stream, whose reader may stall or leave without ever letting a write finish. */
+function createWaiter({ name, signal }: StreamOptions): {
+  wait(start: (settle: (error?: unknown) => void) => void): Promise<void>;
+  fail(cause: unknown): void;
+} {
+  let failure: Error | undefined;
+  let wake: (() => void) | undefined;
+  function fail(cause: unknown): void {
+    failure ??= writeFailure(name, cause);
+    wake?.();
+  }
+  function check(): void {
+    signal?.throwIfAborted();
+    if (failure) throw failure;
+  }
+  return {
+    fail,
+    async wait(start) {
+      check();
+      let finished = false;
+      await new Promise<void>((resolve) => {
+        wake = resolve;
+        signal?.addEventListener('abort', wake);
+        start((error) => {
+          if (error) fail(error);
+          else finished = true;
+          resolve();
+        });
+      }).finally(() => signal?.removeEventListener('abort', wake!));
+      if (!finished) check();
+    },
+  };
+}
+
+function* copiesOf(bytes: Uint8Array): Generator<Uint8Array> {
+  for (const { offset, length } of blocksOf(0, bytes.length, COPY_BYTES)) {
+    // Not `slice`, which on a Buffer is a view.
+    yield new Uint8Array(bytes.subarray(offset, offset + length));
+  }
+}
+
+/** `standard` marks stdout or stderr: never ended, and done with a buffer once it calls back. */
+export function nodeStreamWriter(
+  stream: NodeWritable,
+  options: StreamOptions & { standard?: boolean },
+): ByteWriter {
+  const { wait, fail } = createWaiter(options);
+  const closed = (): void => fail(Object.assign(new Error('closed early'), { code: 'EPIPE' }));
+  if (stream.destroyed) closed();
+  // After a failure the listener stays: the stream may yet emit the error that was just reported.
+  stream.on('error', fail);
+  stream.on('close', closed);
+  return {
+    async write(bytes) {
+      for (const piece of options.standard ? [bytes] : copiesOf(bytes)) {
+        await wait((settle) => stream.write(piece, settle));
+      }
+    },
+    async commit() {
+      if (!options.standard) await wait((settle) => stream.end(settle));
+      stream.off('error', fail);
+      stream.off('close', closed);
+    },
+    async abort() {
+      stream.off('close', closed);
+      if (options.standard) return;
+      if (options.keep) stream.end(() => undefined);
+      else stream.destroy();
+    },
+  };
+}
+
+export function webStreamWriter(
+  stream: WritableStream<Uint8Array>,
+  options: StreamOptions,
+): ByteWriter {
+  const { wait } = createWaiter(options);
+  const writer = stream.getWriter();
+  const waitFor = (start: () => Promise<void>): Promise<void> =>
+    wait((settle) => {
+      start().then(
+        () => settle(),
+        (error) => settle(error ?? 'it was cancelled.'),
+      );
+    });
+  return {
+    async write(bytes) {
+      for (const piece of copiesOf(bytes)) await waitFor(() => writer.write(piece));
+    },
+    commit: () => waitFor(() => writer.close()),
+    async abort(reason) {
+      // Not awaited: it settles only after the write under way, which may never end.
+      (options.keep ? writer.close() : writer.abort(reason)).catch(() => undefined);
+    },
+  };
+}
