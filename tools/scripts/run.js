@@ -1,6 +1,6 @@
 // Runs a task on a clone in any state, installing dependencies first if they are missing or stale.
 //   run.js TASK [TURBO ARGUMENTS]             a turbo task, in every workspace
-//   run.js --build WORKSPACE SCRIPT [ARGS]    builds a workspace, then runs its script on the terminal
+//   run.js --build WORKSPACE SCRIPT [ARGS]    builds a workspace and the command, then runs a script
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
@@ -30,7 +30,6 @@ const TO_STDERR = ['ignore', 2, 2];
 function install() {
   const hash = createHash('sha256').update(readFileSync('package-lock.json')).digest('hex');
   if (existsSync(STAMP) && readFileSync(STAMP, 'utf8') === hash) return;
-  // No dependency needs its install script, and onnxruntime-node's would download CUDA.
   npm(
     ['install', '--no-save', '--ignore-scripts', '--include=dev', '--no-audit', '--no-fund'],
     TO_STDERR,
@@ -46,7 +45,7 @@ install();
 const args = process.argv.slice(2);
 if (args[0] === '--build') {
   const [, workspace, script, ...rest] = args;
-  turbo(['build', `--filter=${workspace}`], TO_STDERR);
+  turbo(['build', `--filter=${workspace}`, '--filter=tensorcat'], TO_STDERR);
   npm(['run', '--silent', script, `--workspace=${workspace}`, '--', ...rest]);
 } else {
   turbo(args);

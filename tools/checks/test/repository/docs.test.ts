@@ -1,0 +1,161 @@
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { runPython, temporaryFolder } from '@tensorcat/fixtures';
+import { createProgram } from 'tensorcat/program';
+import { expect, test } from 'vitest';
+import { projectFiles, readJson, ROOT, run, tool } from '../workspace.js';
+
+const pages = projectFiles()
+  .filter((path) => path.endsWith('.md'))
+  .map((path) => ({ path, text: readFileSync(join(ROOT, path), 'utf8') }));
+
+const samples = pages.flatMap(({ path, text }) =>
+  [...text.matchAll(/^ *```(\w*)\n([^]*?)^ *```$/gm)].map(({ 1: language, 2: code, index }) => ({
+    language,
+    code,
+    place: `${path}:${text.slice(0, index).split('\n').length}`,
+  })),
+);
+const samplesIn = (language) => samples.filter((sample) => sample.language === language);
+
+/** Inside the checkout, so that samples find the packages. */
+function sampleFolder(context) {
+  const parent = join(ROOT, 'tools/checks/build');
+  mkdirSync(parent, { recursive: true });
+  const folder = mkdtempSync(join(parent, 'samples-'));
+  context.onTestFinished(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
+
+test('every block of code is in a language that is checked here, or is plain text or data', () => {
+  const known = ['ts', 'sh', 'python', 'json', 'text', 'mermaid'];
+  expect(
+    samples.filter(({ language }) => !known.includes(language)).map(({ place }) => place),
+  ).toEqual([]);
+});
+
+test('TypeScript samples type-check', async (context) => {
+  const folder = sampleFolder(context);
+  for (const { place, code } of samplesIn('ts')) {
+    writeFileSync(join(folder, `${place.replace(/\W/g, '_')}.ts`), `${code}\nexport {};\n`);
+  }
+  const compilerOptions = {
+    noEmit: true,
+    incremental: false,
+    noUncheckedIndexedAccess: false,
+    rootDir: '.',
+  };
+  writeFileSync(
+    join(folder, 'tsconfig.json'),
+    JSON.stringify({
+      extends: join(ROOT, 'tsconfig.base.json'),
+      compilerOptions,
+      include: ['*.ts'],
+    }),
+  );
+  expect(await run(folder, tool('tsc'), [])).toBe('');
+});
+
+test('Python samples compile', async (context) => {
+  const code =
+    'import sys, textwrap\nprint(len([compile(textwrap.dedent(code), "sample", "exec") for code in sys.argv[1:]]))';
+  const all = samplesIn('python').map((sample) => sample.code);
+  expect(Number(await runPython(context, code, ...all))).toBe(all.length);
+});
+
+/** The real command line, with nothing behind it. */
+function parseOnly(command = createProgram()) {
+  command
+    .exitOverride()
+    .configureOutput({ writeOut() {}, writeErr() {} })
+    .action(() => {});
+  command.commands.forEach((child) => parseOnly(child));
+  return command;
+}
+
+test.for(samplesIn('sh'))('the shell sample at $place is valid', async ({ code }) => {
+  await run(ROOT, 'bash', ['-n', '-c', code]);
+  const lines = code.replace(/\\\n/g, ' ').replace(/(^|\s)#.*/g, '');
+  for (const [, script] of lines.matchAll(/^npm run ([\w:]+)(?!.*(-w|--workspace))/gm)) {
+    expect(readJson(ROOT, 'package.json').scripts).toHaveProperty([script]);
+  }
+  for (const [, rest] of lines.matchAll(/(?:^|[|&;]|npx|=\S+) *tensorcat ([^|&;<>\n]*)/gm)) {
+    const words = [...rest.matchAll(/(?:'[^']*'|"[^"]*"|\S)+/g)].map(([word]) =>
+      word.replace(/['"]/g, ''),
+    );
+    const failure = await parseOnly()
+      .parseAsync(words, { from: 'user' })
+      .then(
+        () => undefined,
+        (error) => error,
+      );
+    expect(
+      failure?.exitCode === 0 ? undefined : failure?.message,
+      `tensorcat ${rest}`,
+    ).toBeUndefined();
+  }
+});
+
+test("the README's first command and pipeline run, and agree", async (context) => {
+  const [command, pipeline] = ['sh', 'ts'].map(
+    (language) => samplesIn(language).find(({ place }) => place.startsWith('README.md')).code,
+  );
+  const folder = temporaryFolder(context);
+  const { writeTensor } = await import('@tensorcat/io');
+  const { tensor } = await import('@tensorcat/core');
+  for (const shard of [1, 2])
+    await writeTensor(join(folder, `shard-${shard}.arrow`), tensor([[shard, 0]]));
+  await run(folder, 'bash', ['-ec', command], {
+    PATH: `${dirname(tool('tensorcat'))}:${process.env.PATH}`,
+  });
+  const script = join(sampleFolder(context), 'pipeline.mjs');
+  writeFileSync(script, pipeline);
+  await run(folder, process.execPath, [script]);
+  const lines = await run(folder, tool('tensorcat'), [
+    'inspect',
+    '--json',
+    '--sha256',
+    'all.arrow',
+    'joined.npy',
+  ]);
+  const [a, b] = lines
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  expect([a.shape, a.sha256]).toEqual([[2, 2], b.sha256]);
+});
+
+function anchorsOf(path) {
+  const headings = readFileSync(path, 'utf8').matchAll(/^#+ (.*)/gm);
+  return [...headings].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w\- ]/g, '')
+      .replace(/ /g, '-'),
+  );
+}
+
+test('links between pages lead somewhere', () => {
+  const broken = pages.flatMap(({ path, text }) =>
+    [...text.replace(/```[^]*?```/g, '').matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)]
+      .filter(([, file, anchor]) => {
+        const target = file ? join(ROOT, dirname(path), file) : join(ROOT, path);
+        return !existsSync(target) || (anchor && !anchorsOf(target).includes(anchor));
+      })
+      .map(([link]) => `${path}: ${link}`),
+  );
+  expect(broken).toEqual([]);
+});
+
+test('the errors page lists the codes in the source, and no others', () => {
+  const source = projectFiles()
+    .filter((path) => /^(packages\/\w+|apps\/cli)\/src\/.*\.ts$/.test(path))
+    .map((path) => readFileSync(join(ROOT, path), 'utf8'))
+    .join('\n');
+  const page = pages.find(({ path }) => path === 'docs/errors.md').text;
+  const listed = [...page.matchAll(/^\| `([A-Z_]+)`/gm)].map(([, code]) => code);
+  const thrown = [
+    ...source.matchAll(/'(?!TENSORCAT_|AWS_|ERR_|XDG_|MODULE_NOT|O_)([A-Z]+(?:_[A-Z]+)+)'/g),
+  ].map(([, code]) => code);
+  expect(listed.toSorted()).toEqual([...new Set(thrown)].sort());
+});
