@@ -25,5 +25,7 @@ function reportFailure(error: unknown): void {
 }
 
 export async function main(argv: readonly string[]): Promise<void> {
+  // On Node 20 the AWS SDK would print a notice of its own support dates at every run.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
   await createProgram().parseAsync(argv).catch(reportFailure);
 }

@@ -81,11 +81,12 @@ export function memoryOption(): Option {
     });
 }
 
-export function addInputOptions(command: Command): Command {
-  return command
+export function addInputOptions(command: Command, { rows = true } = {}): Command {
+  command
     .option('--select <name>', 'the column, safetensors key or Tensor message index to read')
-    .option('--as <dtype>', 'read the same bits as this dtype, such as bfloat16', parseDType)
-    .option('--rows', 'take each row as an input of its own, for ragged columns');
+    .option('--as <dtype>', 'read the same bits as this dtype, such as bfloat16', parseDType);
+  if (rows) command.option('--rows', 'take each row as an input of its own, for ragged columns');
+  return command;
 }
 
 export function examples(

@@ -1,6 +1,8 @@
 // Everything imported here is loaded on every run. Keep it light: actions import their own code.
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
+import { register as registerCluster } from './cluster/register.js';
+import { register as registerFiles } from './commands/register.js';
 import { examples } from './options.js';
 import { printable } from './terminal/text.js';
 
@@ -16,6 +18,8 @@ export function createProgram(): Command {
         write(text.replace(/^error:/, 'tensorcat:').replace(/[^\n]+/g, printable)),
     })
     .showHelpAfterError('Add --help for the usage.');
+  registerFiles(program);
+  registerCluster(program);
   return examples(program, [
     ['See what a file holds', 'tensorcat inspect shard-0.arrow'],
     ['Join a folder of shards, row after row', 'tensorcat concat shards --axis 0 -o all.arrow'],

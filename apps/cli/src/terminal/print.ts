@@ -4,6 +4,7 @@ import { printable } from './text.js';
 const CLEAR_LINE = '\r\x1b[K';
 
 let status = '';
+let stdoutGone = false;
 
 /** The stream, on which a closed pipe is no longer an uncaught exception. */
 function guarded(stream: NodeJS.WriteStream): NodeJS.WriteStream {
@@ -12,7 +13,9 @@ function guarded(stream: NodeJS.WriteStream): NodeJS.WriteStream {
 }
 
 function onWriteError(this: NodeJS.WriteStream, error: NodeJS.ErrnoException): void {
-  if (error.code === 'EPIPE' || this === process.stderr) return;
+  if (this === process.stderr || stdoutGone) return;
+  stdoutGone = true;
+  if (error.code === 'EPIPE') return;
   printError(error);
   process.exitCode = 1;
 }
@@ -29,6 +32,11 @@ export function showStatus(line: string): void {
   if (line === status) return;
   status = line;
   guarded(process.stderr).write(CLEAR_LINE + printable(line));
+}
+
+/** Whether results can no longer be printed, so that making more is pointless. */
+export function isStdoutGone(): boolean {
+  return stdoutGone;
 }
 
 export function printResult(line: string): void {

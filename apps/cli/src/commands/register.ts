@@ -1,0 +1,183 @@
+// The flags and help of the file commands. What each does is in the file of its name.
+import { Option, type Command } from 'commander';
+import {
+  addInputOptions,
+  axisOption,
+  examples,
+  jsonOption,
+  limitsOption,
+  listOf,
+  memoryOption,
+  parseCount,
+  parseDType,
+  parsePositive,
+  parseSize,
+  quietOption,
+} from '../options.js';
+import type { AppendOptions, InspectOptions, JoinOptions, SplitOptions } from './types.js';
+
+const INPUTS =
+  'files, URLs, folders, quoted globs, @list.txt, or - for stdin; FILE#NAME selects in one';
+const OUTPUT =
+  'a file, an s3:// URL, or - for stdout. Its suffix sets the format: ' +
+  '.arrow, .feather, .arrows, .tensor, .npy or .safetensors';
+
+function castOption(): Option {
+  return new Option('--cast <dtype>', 'convert the values to this dtype').argParser(parseDType);
+}
+
+function dryRunOption(): Option {
+  return new Option('-n, --dry-run', 'check the headers and print the plan; write nothing');
+}
+
+function addOutputOptions(command: Command): Command {
+  const parseRows = (text: string): number | 'all' => (text === 'all' ? text : parsePositive(text));
+  return command
+    .addOption(castOption())
+    .option('--format <format>', 'arrow, stream, tensor, npy or safetensors, whatever the suffix')
+    .option('--column <name>', "the column or key to write (default: the inputs', or tensor)")
+    .option('--batch-rows <n>', 'rows in each Arrow batch, or all', parseRows)
+    .addOption(
+      new Option('--batch-size <size>', 'bytes in each Arrow batch (default: 1G)')
+        .argParser(parseSize)
+        .conflicts('batchRows'),
+    )
+    .option('--plain-list', 'write a plain list column, which Hugging Face needs')
+    .option('-f, --force', 'replace what exists')
+    .option('--durable', 'sync to disk before reporting success');
+}
+
+function addRunOptions(command: Command): Command {
+  return command
+    .addOption(limitsOption())
+    .addOption(memoryOption())
+    .addOption(jsonOption())
+    .addOption(quietOption());
+}
+
+function addJoin(program: Command, operation: 'concat' | 'stack', axis: Option): Command {
+  const command = program
+    .command(operation)
+    .usage('<input...> -o <output> [options]')
+    .argument('<input...>', INPUTS)
+    .requiredOption('-o, --output <output>', OUTPUT)
+    .addOption(axis);
+  addInputOptions(command.optionsGroup('Reading:'));
+  addOutputOptions(command.optionsGroup('Writing:'));
+  if (operation === 'concat') {
+    command.option('--keep <columns>', 'other columns to carry along, or all (Arrow, axis 0)');
+  }
+  return addRunOptions(command.optionsGroup('Running:').addOption(dryRunOption()))
+    .option('--resume', 'keep partial output, and continue it when run again')
+    .addOption(new Option('--backend <device>', 'where to join').choices(['cpu', 'gpu', 'dla']))
+    .option('--no-fallback', 'fail if that backend cannot run the job')
+    .option('--queue <url>', 'hand the job to the workers of this Valkey or Redis server')
+    .action(async (inputs: string[], options: JoinOptions) => {
+      const memoryGiven = command.getOptionValueSource('memory') !== 'default';
+      const { join } = await import('./join.js');
+      await join(inputs, { ...options, operation, memoryGiven });
+    });
+}
+
+function addConcat(program: Command): void {
+  const command = addJoin(program, 'concat', axisOption())
+    .summary('join tensors along an axis')
+    .description(
+      'Join tensors along an axis, bit for bit. They must have one dtype, and one shape but for ' +
+        'that axis. The output appears whole or not at all.',
+    );
+  examples(command, [
+    ['Rows after rows, in numeric order', "tensorcat concat 'shard-*.arrow' --axis 0 -o all.arrow"],
+    [
+      'Side by side, from two formats',
+      'tensorcat concat rgb.npy alpha.tensor --axis -1 -o rgba.npy',
+    ],
+    [
+      'Embeddings with their ids, at half the size',
+      'tensorcat concat shards --select vector --keep id --cast float16 -o all.arrow',
+    ],
+    [
+      'A long job that may be cut short',
+      'tensorcat concat @list.txt --no-limits --resume -o all.npy',
+    ],
+  ]);
+}
+
+function addStack(program: Command): void {
+  const command = addJoin(program, 'stack', axisOption('0'))
+    .summary('join tensors along a new axis')
+    .description('Join tensors of one shape along a new axis.');
+  examples(command, [
+    ['Frames of [H,W] into [N,H,W]', "tensorcat stack 'frame-*.npy' -o video.npy"],
+    ['Planes of [H,W] into [H,W,3]', 'tensorcat stack r.npy g.npy b.npy --axis -1 -o rgb.npy'],
+  ]);
+}
+
+function addInspect(program: Command): void {
+  const command = program
+    .command('inspect')
+    .summary('show the format, dtype and shape of tensors')
+    .description('Show the format, dtype and shape of each input, from its headers.')
+    .argument('<input...>', INPUTS);
+  addInputOptions(command)
+    .option('--sha256', 'read the data and hash it, row-major and little-endian')
+    .option('--json', 'print one line of JSON for each input')
+    .option('-q, --quiet', 'print no progress or warnings')
+    .action(async (inputs: string[], options: InspectOptions) =>
+      (await import('./inspect.js')).inspect(inputs, options),
+    );
+  examples(command, [
+    ['Every tensor file in a folder', 'tensorcat inspect shards'],
+    ['Equal hashes mean equal data, in any format', 'tensorcat inspect a.npy b.arrow --sha256'],
+    ['One tensor of a model', "tensorcat inspect 'model.safetensors#lm_head.weight' --json"],
+  ]);
+}
+
+function addSplit(program: Command): void {
+  const command = program
+    .command('split')
+    .summary('cut a tensor into parts')
+    .description('Cut a tensor along an axis: the inverse of concat. All parts appear, or none.')
+    .usage('<input> -o <pattern> (--sizes <list> | --parts <n> | --part-size <size>) [options]')
+    .argument('<input>', 'a file, a URL, or - for stdin; FILE#NAME selects in it')
+    .requiredOption('-o, --output <pattern>', "the parts' names, with {} for the number")
+    .addOption(axisOption())
+    .option('--sizes <list>', "each part's extent on the axis, such as 3,1", listOf(parseCount))
+    .option('--parts <n>', 'this many parts, as equal as can be', parsePositive)
+    .option('--part-size <size>', 'at most this much data in a part, such as 512M', parseSize);
+  addInputOptions(command.optionsGroup('Reading:'), { rows: false });
+  addOutputOptions(command.optionsGroup('Writing:'));
+  addRunOptions(command.optionsGroup('Running:').addOption(dryRunOption())).action(
+    async (input: string, options: SplitOptions) =>
+      (await import('./split.js')).split(input, options),
+  );
+  examples(command, [
+    ['Shards of 512 MiB', "tensorcat split all.npy --axis 0 --part-size 512M -o 'shard-{}.arrow'"],
+    ['Colour and alpha', "tensorcat split rgba.npy --axis -1 --sizes 3,1 -o 'plane-{}.npy'"],
+  ]);
+}
+
+function addAppend(program: Command): void {
+  const command = program
+    .command('append')
+    .summary('add rows to a .npy or .arrows file')
+    .description(
+      'Add rows to a .npy or Arrow stream file in place, writing only the new bytes. ' +
+        'A crash leaves the old rows intact.',
+    )
+    .usage('<file> <input...> [options]')
+    .argument('<file>', 'the file to grow; it is created if it is missing')
+    .argument('<input...>', INPUTS)
+    .addOption(axisOption().hideHelp());
+  addInputOptions(command.optionsGroup('Reading:'));
+  command.optionsGroup('Writing:').addOption(castOption());
+  addRunOptions(command.optionsGroup('Running:')).action(
+    async (file: string, inputs: string[], options: AppendOptions) =>
+      (await import('./append.js')).append(file, inputs, options),
+  );
+  examples(command, [["Today's rows", 'tensorcat append all.npy today.npy']]);
+}
+
+export function register(program: Command): void {
+  for (const add of [addConcat, addInspect, addStack, addSplit, addAppend]) add(program);
+}

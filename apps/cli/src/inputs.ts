@@ -1,0 +1,68 @@
+import { TensorcatError } from '@tensorcat/core';
+import { forEachConcurrently } from '@tensorcat/core/toolkit';
+import {
+  expandInputs,
+  openTensor,
+  openTensorRows,
+  type InputRef,
+  type OpenedTensor,
+} from '@tensorcat/io/read';
+import type { InputOptions } from './options.js';
+import { printWarning } from './terminal/print.js';
+
+const OPENS_AT_ONCE = 16;
+
+export type { InputRef };
+
+interface OpenOptions extends InputOptions {
+  signal?: AbortSignal;
+  /** Each byte will be read once and in order, so that a pipe need not be spooled. */
+  sequential?: boolean;
+}
+
+export function warnUnless(quiet: boolean | undefined): (message: string) => void {
+  return quiet ? () => undefined : printWarning;
+}
+
+/** Expands folders, globs and lists. `FILE#NAME` wins over `--select`. */
+export async function resolveInputs(
+  args: readonly string[],
+  { select, quiet }: InputOptions,
+): Promise<InputRef[]> {
+  const refs = await expandInputs(args, { onWarning: warnUnless(quiet) });
+  return refs.map((ref) => ({ location: ref.location, select: ref.select ?? select }));
+}
+
+async function open(
+  { location, select }: InputRef,
+  { as, rows, quiet, signal, sequential }: OpenOptions,
+): Promise<OpenedTensor[]> {
+  const options = { select, as, signal, onWarning: warnUnless(quiet) };
+  if (rows) return openTensorRows(location, options);
+  try {
+    return [await openTensor(location, { ...options, sequential })];
+  } catch (error) {
+    if (error instanceof TensorcatError && error.code === 'RAGGED_ROWS') {
+      if (!error.message.includes('--rows')) error.message += ' Here the flag for that is --rows.';
+    }
+    throw error;
+  }
+}
+
+/** Reads the headers of all inputs, lends the sources to `work`, and closes them. */
+export async function withInputs<T>(
+  refs: readonly InputRef[],
+  options: OpenOptions,
+  work: (sources: OpenedTensor[]) => Promise<T>,
+): Promise<T> {
+  const opened: OpenedTensor[][] = [];
+  try {
+    await forEachConcurrently(refs.keys(), OPENS_AT_ONCE, async (at) => {
+      options.signal?.throwIfAborted();
+      opened[at] = await open(refs[at]!, options);
+    });
+    return await work(opened.flat());
+  } finally {
+    await forEachConcurrently(opened.flat(), OPENS_AT_ONCE, (source) => source.close());
+  }
+}
