@@ -1,0 +1,100 @@
+import { createRequire } from 'node:module';
+import { activeKernel, TensorcatError, type Backend, type Tensor } from '@tensorcat/core';
+import { createTrtexecBackend } from '@tensorcat/device/dla';
+import { createWebGpuBackend } from '@tensorcat/device/webgpu';
+import { printJson, printResult } from '../terminal/print.js';
+
+const TRTEXEC_TIMEOUT_MS = 30_000;
+
+interface Finding {
+  name: string;
+  available: boolean;
+  /** What was found, or else why not and what to install. */
+  detail: string;
+}
+
+/** `look` describes what it finds, or throws the reason and the remedy. */
+async function probe(name: string, look: () => string | Promise<string>): Promise<Finding> {
+  try {
+    return { name, available: true, detail: await look() };
+  } catch (error) {
+    if (!(error instanceof TensorcatError)) throw error;
+    return { name, available: false, detail: error.message };
+  }
+}
+
+async function using<B extends Backend>(
+  opening: Promise<B>,
+  look: (backend: B) => string | Promise<string>,
+): Promise<string> {
+  const backend = await opening;
+  try {
+    return await look(backend);
+  } finally {
+    await backend.dispose();
+  }
+}
+
+function nativeKernel(): string {
+  const { name, reason = '' } = activeKernel();
+  if (name === 'native') return 'in use';
+  throw new TensorcatError('KERNEL_UNAVAILABLE', reason);
+}
+
+function webGpu(): Promise<string> {
+  return using(createWebGpuBackend(), async (backend) => {
+    const column = (...bytes: number[]): Tensor => ({
+      dtype: 'uint8',
+      shape: [2, 1],
+      data: Uint8Array.from(bytes),
+    });
+    const { data } = await backend.concat([column(1, 3), column(2, 4)], { axis: 1 });
+    const { name, software } = backend.adapter;
+    if (data.join() === '1,2,3,4')
+      return `WebGPU on ${name}${software ? ' (a software adapter, not a GPU)' : ''}`;
+    throw new TensorcatError('DEVICE_ERROR', `${name} gave a wrong result. Update its driver.`);
+  });
+}
+
+function dla(): Promise<string> {
+  return using(
+    createTrtexecBackend({ dlaCore: 0, timeoutMs: TRTEXEC_TIMEOUT_MS }),
+    ({ path, version }) =>
+      `TensorRT ${version} at ${path} (only a run shows whether there is a DLA core)`,
+  );
+}
+
+/** Looks from where the package that will load them is installed. */
+function peersOf(owner: string): string {
+  const manifest = createRequire(import.meta.url).resolve(`${owner}/package.json`);
+  const require = createRequire(manifest);
+  const peers = Object.keys((require(manifest) as { peerDependencies: object }).peerDependencies);
+  const missing = peers.filter((peer) => {
+    try {
+      return !require.resolve(peer);
+    } catch {
+      return true;
+    }
+  });
+  if (missing.length === 0) return peers.join(' and ');
+  const message = `Run: npm install ${missing.join(' ')} (with -g if tensorcat is global)`;
+  throw new TensorcatError('MISSING_DEPENDENCY', message);
+}
+
+export async function doctor({ json }: { json?: boolean }): Promise<void> {
+  const findings = await Promise.all([
+    probe('portable kernel', () => (activeKernel().name === 'portable' ? 'in use' : 'in reserve')),
+    probe('native kernel', nativeKernel),
+    probe('--backend gpu', webGpu),
+    probe('--backend dla', dla),
+    probe('s3:// (S3)', () => peersOf('@tensorcat/io')),
+    probe('--queue (BullMQ)', () => peersOf('@tensorcat/cluster')),
+  ]);
+  const { version: node, platform, arch } = process;
+  if (json) return printJson({ node, platform, arch, findings });
+  printResult(`Node ${node} on ${platform} ${arch}`);
+  const width = Math.max(...findings.map(({ name }) => name.length));
+  for (const { name, available, detail } of findings) {
+    printResult(`${name.padEnd(width)}  ${available ? 'found  ' : 'missing'}  ${detail}`);
+  }
+}

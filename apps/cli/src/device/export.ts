@@ -1,0 +1,127 @@
+import { randomUUID } from 'node:crypto';
+import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+import {
+  allocate,
+  readTensor,
+  TensorcatError,
+  type Tensor,
+  type TensorSource,
+  type TensorSpec,
+} from '@tensorcat/core';
+import { isSource } from '@tensorcat/core/toolkit';
+import { concatPacked, pack, planTrtexec, type PackedTensor } from '@tensorcat/device/dla';
+import { interruptible } from '../terminal/interrupt.js';
+import { printJson, printResult } from '../terminal/print.js';
+import { countOf, formatSpec } from '../terminal/text.js';
+import {
+  EXPECTED_FILE,
+  MANIFEST_FILE,
+  readManifest,
+  runScript,
+  SCRIPT_FILE,
+  shellCommand,
+  type Manifest,
+} from './job-folder.js';
+import { withOperands, type LayerOptions } from './operands.js';
+
+export interface ExportOptions extends LayerOptions {
+  output: string;
+  tensorrt: string;
+  dlaCore: number;
+  force?: boolean;
+}
+
+/** Repeatable values for a bare shape, with none that a DLA might alter: no NaN, subnormal or -128. */
+function sampleTensor({ dtype, shape }: TensorSpec, seed: number): Tensor {
+  const sample = allocate({ dtype, shape });
+  const { data } = sample;
+  for (let at = 0, state = seed + 1; at < data.length; at++) {
+    state = (state * 48271) % 2147483647;
+    // As float16 bits, 0x3000 to 0x4fff are the values from 1/8 up to 32.
+    data[at] = dtype === 'int8' ? (state % 255) - 127 : 0x3000 + (state % 0x2000);
+  }
+  return sample;
+}
+
+/** Whether the folder holds an earlier export that is to be replaced. Throws if it must be kept. */
+async function checkTarget({ output, force }: ExportOptions): Promise<boolean> {
+  const entries = await readdir(output).catch((error: NodeJS.ErrnoException) => {
+    if (error.code === 'ENOENT') return [];
+    if (error.code === 'ENOTDIR') return [output];
+    throw error;
+  });
+  if (entries.length === 0) return false;
+  const manifest = await readManifest(output);
+  const ours =
+    /^(job\.json|run\.sh|model\.onnx|scales\.cache|expected\.bin|x\d+\.bin|\d+|(x\d+|y)\..*\.raw)$/;
+  const earlier = manifest !== undefined && entries.every((name) => ours.test(name));
+  if (earlier && force) return true;
+  const message = earlier
+    ? `${output} holds an earlier export. Pass --force to replace it.`
+    : `${output} exists and holds more than an export. Name a new or empty folder.`;
+  throw new TensorcatError('OUTPUT_EXISTS', message, { location: output });
+}
+
+/** The folder appears whole or not at all. */
+async function createFolder(
+  target: string,
+  replace: boolean,
+  fill: (folder: string) => Promise<void>,
+): Promise<void> {
+  const staged = join(dirname(target), `.${basename(target)}.${randomUUID()}`);
+  const old = `${staged}.old`;
+  await mkdir(staged, { recursive: true });
+  try {
+    await fill(staged);
+    if (replace) await rename(target, old);
+    await rename(staged, target);
+    await rm(old, { recursive: true, force: true });
+  } finally {
+    await rm(staged, { recursive: true, force: true });
+  }
+}
+
+async function writeJob(
+  inputs: (TensorSpec | TensorSource)[],
+  options: ExportOptions,
+  signal: AbortSignal,
+): Promise<Manifest> {
+  const { tensorrt, dlaCore, axis, scales } = options;
+  const { files, ...job } = planTrtexec(inputs, { version: tensorrt, dlaCore, axis, scales });
+  const manifest: Manifest = { writtenBy: 'tensorcat dla export', tensorrt, ...job };
+  await createFolder(resolve(options.output), await checkTarget(options), async (folder) => {
+    const write = (name: string, data: Uint8Array | string, mode?: number): Promise<void> =>
+      writeFile(join(folder, name), data, { mode, signal });
+    const packed: PackedTensor[] = [];
+    for (const [index, input] of inputs.entries()) {
+      const tensor = isSource(input)
+        ? await readTensor(input, { signal })
+        : sampleTensor(input, index);
+      const bytes = pack(tensor, job.format);
+      packed.push({ dtype: input.dtype, shape: input.shape, bytes });
+      await write(job.inputFiles[index]!, bytes);
+    }
+    await write(EXPECTED_FILE, concatPacked(packed, job.format).bytes);
+    for (const [name, bytes] of Object.entries(files)) await write(name, bytes);
+    await write(MANIFEST_FILE, `${JSON.stringify(manifest, null, 2)}\n`);
+    await write(SCRIPT_FILE, runScript(manifest), 0o777);
+  });
+  return manifest;
+}
+
+export async function exportJob(args: string[], options: ExportOptions): Promise<void> {
+  const manifest = await interruptible((signal) =>
+    withOperands(args, options, (inputs) => writeJob(inputs, options, signal)),
+  );
+  if (options.json) return printJson({ folder: options.output, ...manifest });
+  const { inputFiles, format, output, tensorrt } = manifest;
+  printResult(
+    `Wrote ${options.output}: the model, ${countOf(inputFiles.length, 'input')} in ${format} and ` +
+      `the expected ${formatSpec(output)}, for TensorRT ${tensorrt}.`,
+  );
+  printResult('Copy the folder to the Jetson and run:');
+  printResult(`  ${shellCommand(['sh', `./${basename(resolve(options.output))}/${SCRIPT_FILE}`])}`);
+  printResult('That runs this in the folder, then compares the result:');
+  printResult(`  ${shellCommand(['trtexec', ...manifest.args])}`);
+}

@@ -1,0 +1,80 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import {
+  addInputOptions,
+  axisOption,
+  examples,
+  jsonOption,
+  listOf,
+  parseCount,
+} from '../options.js';
+import type { CheckOptions } from './check.js';
+import type { ExportOptions } from './export.js';
+
+const INPUT_HELP = 'shapes such as float16:1x64x20x20, or tensor files';
+
+function parseScale(text: string): number {
+  if (Number.isFinite(Number(text)) && Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError('Give a positive number for each input, such as 0.1,0.1.');
+}
+
+function addInputShape(text: string, earlier?: Record<string, number[]>): Record<string, number[]> {
+  const [, name, shape] = /^(.+):(\d+(?:x\d+)*)$/.exec(text) ?? [];
+  if (name && shape) return { ...earlier, [name]: shape.split('x').map(Number) };
+  throw new InvalidArgumentError("Give an input's name and shape, such as images:1x3x640x640.");
+}
+
+function addLayerOptions(command: Command): Command {
+  return addInputOptions(command, { rows: false })
+    .addOption(axisOption())
+    .option('--scales <list>', 'the INT8 scale of each input, such as 0.1,0.1', listOf(parseScale));
+}
+
+export function register(program: Command): void {
+  const dla = program.command('dla').description("check and prepare a concat for NVIDIA's DLA");
+
+  const check = addLayerOptions(dla.command('check'))
+    .description('list what would keep a concat off the DLA; exit 1 if anything would')
+    .argument('<input...>', `${INPUT_HELP}, or one .onnx model`)
+    .option(
+      '--shape <name:shape>',
+      "a model input's shape at build time; may be repeated",
+      addInputShape,
+    )
+    .option('--fp16', "judge a model's float32 layers as trtexec --fp16 builds them")
+    .addOption(new Option('--int8', 'the same for trtexec --int8').conflicts('fp16'))
+    .addOption(jsonOption())
+    .action(async (inputs: string[], options: CheckOptions) =>
+      (await import('./check.js')).check(inputs, options),
+    );
+  examples(check, [
+    ['Two feature maps', 'tensorcat dla check float16:1x64x20x20 float16:1x32x20x20'],
+    ['Every Concat of a model', 'tensorcat dla check model.onnx --fp16 --shape images:1x3x640x640'],
+  ]);
+
+  const exportJob = addLayerOptions(dla.command('export'))
+    .description('write a model, packed inputs, the expected output and a script for a Jetson')
+    .argument('<input...>', INPUT_HELP)
+    .requiredOption('-o, --output <folder>', 'the folder to create')
+    .option('--tensorrt <version>', 'the version on the Jetson', '10.3')
+    .option('--dla-core <n>', 'the DLA core', parseCount, 0)
+    .option('--force', 'replace an earlier export')
+    .addOption(jsonOption())
+    .action(async (inputs: string[], options: ExportOptions) =>
+      (await import('./export.js')).exportJob(inputs, options),
+    );
+  examples(exportJob, [
+    ['For JetPack 6', 'tensorcat dla export a.npy b.npy -o job --tensorrt 10.3'],
+  ]);
+
+  dla
+    .command('verify')
+    .description("compare trtexec's output in an exported folder with the expected one")
+    .argument('<folder>', 'a folder from dla export, after its run.sh has run')
+    .action(async (folder: string) => (await import('./verify.js')).verify(folder));
+
+  program
+    .command('doctor')
+    .description('list the kernel, backends and optional packages found, and how to get the rest')
+    .addOption(jsonOption())
+    .action(async (options: { json?: boolean }) => (await import('./doctor.js')).doctor(options));
+}

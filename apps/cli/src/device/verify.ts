@@ -1,0 +1,43 @@
+import { existsSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { TensorcatError, type Tensor } from '@tensorcat/core';
+import { denseStrides, formatShape, readBytes } from '@tensorcat/core/toolkit';
+import { packedSize, unpack } from '@tensorcat/device/dla';
+import { openBytes } from '@tensorcat/io/read';
+import { printResult } from '../terminal/print.js';
+import { EXPECTED_FILE, readManifest, SCRIPT_FILE, type Manifest } from './job-folder.js';
+
+async function readPacked(path: string, { output, format }: Manifest): Promise<Tensor> {
+  const file = await openBytes(path);
+  const size = packedSize(output, format);
+  if (file.size === size) return unpack(await readBytes(file, 0, size), output, format);
+  const message = `${path} is ${file.size} bytes, not ${size}. Copy it again.`;
+  throw new TensorcatError('INVALID_FILE', message, { location: path });
+}
+
+/** Compares elements and ignores padding, whose contents TensorRT does not specify. */
+export async function verify(folder: string): Promise<void> {
+  const manifest = await readManifest(folder);
+  if (!manifest) {
+    const message = `${folder} is not an export. Name a folder that tensorcat dla export wrote.`;
+    throw new TensorcatError('INVALID_FILE', message, { location: folder });
+  }
+  const path = join(folder, basename(manifest.outputFile));
+  if (!existsSync(path)) {
+    const message = `${path} is missing. Run ${SCRIPT_FILE} on the Jetson, and copy that file back.`;
+    throw new TensorcatError('IO_ERROR', message, { location: path });
+  }
+  const { data: found, shape } = await readPacked(path, manifest);
+  const { data: expected } = await readPacked(join(folder, EXPECTED_FILE), manifest);
+  let [differing, first] = [0, 0];
+  for (let at = 0; at < found.length; at++)
+    if (found[at] !== expected[at] && differing++ === 0) first = at;
+  if (differing === 0)
+    return printResult(`All ${found.length} elements are the expected ones, bit for bit.`);
+  const index = denseStrides(shape).map((stride, dim) => Math.floor(first / stride) % shape[dim]!);
+  printResult(
+    `${differing} of ${found.length} elements differ. The first is at ${formatShape(index)}: ` +
+      `the bits read as ${found[first]}, not ${expected[first]}.`,
+  );
+  process.exitCode = 1;
+}
