@@ -6,6 +6,8 @@
 
 #ifdef ON_X64
 
+#include <immintrin.h>
+
 TARGET("avx2") static void write_lines_avx2(uint8_t *to, const uint8_t *from, size_t length) {
   for (size_t at = 0; at < length; at += LINE_BYTES) {
     const __m256i low = _mm256_loadu_si256((const void *)(from + at));

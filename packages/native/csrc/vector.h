@@ -4,6 +4,7 @@
 #include "compiler.h"
 
 #if defined(ON_X64)
+#include <tmmintrin.h>
 #define HAS_VECTORS 1
 #define VECTOR_CODE TARGET("ssse3")
 typedef __m128i Vector;
@@ -13,6 +14,7 @@ typedef __m128i Vector;
 #define vector_pick _mm_shuffle_epi8
 #define ZIP(high, a, b, bits) ((high) ? _mm_unpackhi_epi##bits(a, b) : _mm_unpacklo_epi##bits(a, b))
 #elif defined(ON_ARM64)
+#include <arm_neon.h>
 #define HAS_VECTORS 1
 #define VECTOR_CODE
 typedef uint8x16_t Vector;
