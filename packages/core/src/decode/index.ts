@@ -1,1 +1,2 @@
-export {};
+export { stridedSource } from './strided.js';
+export { swapBytes } from './swap.js';

@@ -1,0 +1,88 @@
+// Reads one box of strided data into memory, and says beforehand what that would cost.
+import { denseStrides, elementCount } from '../shape.js';
+import { forEachConcurrently } from '../source/concurrency.js';
+import { withStaging } from '../source/staging.js';
+import type { RangeReader, ReadOptions } from '../types.js';
+import { innermostFirst, offsetOf, type Box } from './box.js';
+import { copyBox, type View } from './copy-box.js';
+
+/** One more read costs about as much as this many bytes, so shorter gaps are read through. */
+export const CALL_BYTES = 2 ** 15;
+const MOST_STAGED_BYTES = 2 ** 23;
+const READS_AT_ONCE = 4;
+
+/** Stored data. The last dimension is a run of adjacent bytes. */
+export interface Strided {
+  reader: RangeReader;
+  byteOffset: number;
+  shape: readonly number[];
+  strides: readonly number[];
+}
+
+/** A box as reads: one of `span` bytes for each index of `counts`. */
+interface Reads {
+  span: number;
+  counts: number[];
+}
+
+function readsFor(shape: readonly number[], strides: readonly number[]): Reads {
+  const counts = [...shape];
+  let span = 1;
+  for (const dim of innermostFirst(strides)) {
+    if (shape[dim] === 1) continue;
+    if (strides[dim]! - span >= CALL_BYTES) break;
+    span += (shape[dim]! - 1) * strides[dim]!;
+    counts[dim] = 1;
+  }
+  return { span, counts };
+}
+
+/** In bytes read, with each read counted as `CALL_BYTES` more. */
+export function gatherCost({ strides }: Strided, shape: readonly number[]): number {
+  const { span, counts } = readsFor(shape, strides);
+  return elementCount(counts) * (span + CALL_BYTES);
+}
+
+/** Fills `into` with the box, row-major. */
+export function gather(
+  data: Strided,
+  { start, shape }: Box,
+  into: Uint8Array,
+  options?: ReadOptions,
+): Promise<void> {
+  const position = data.byteOffset + offsetOf(start, data.strides);
+  return gatherAt(data, position, shape, { bytes: into, strides: denseStrides(shape) }, options);
+}
+
+async function gatherAt(
+  data: Strided,
+  position: number,
+  shape: readonly number[],
+  to: View,
+  options?: ReadOptions,
+): Promise<void> {
+  options?.signal?.throwIfAborted();
+  const { reader, strides } = data;
+  const { span, counts } = readsFor(shape, strides);
+  const reads = elementCount(counts);
+  if (reads * span > MOST_STAGED_BYTES) {
+    const dim = innermostFirst(strides).findLast((candidate) => shape[candidate]! > 1)!;
+    const half = Math.ceil(shape[dim]! / 2);
+    await gatherAt(data, position, shape.with(dim, half), to, options);
+    const rest = { ...to, bytes: to.bytes.subarray(half * to.strides[dim]!) };
+    const restShape = shape.with(dim, shape[dim]! - half);
+    return gatherAt(data, position + half * strides[dim]!, restShape, rest, options);
+  }
+  // Spans a power of two apart would all fall into the same few sets of the cache.
+  const pitch = span % 1024 === 0 && reads > 1 ? span + 64 : span;
+  const places = denseStrides(counts);
+  await withStaging(reads * pitch, async (staging) => {
+    await forEachConcurrently(new Array(reads).keys(), READS_AT_ONCE, (read) => {
+      const index = places.map((place, dim) => Math.floor(read / place) % counts[dim]!);
+      const piece = staging.subarray(read * pitch, read * pitch + span);
+      return reader.read(position + offsetOf(index, strides), piece, options);
+    });
+    const staged = strides.map((stride, dim) => (counts[dim]! > 1 ? places[dim]! * pitch : stride));
+    copyBox(shape, { bytes: staging, strides: staged }, to);
+  });
+}

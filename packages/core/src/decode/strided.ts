@@ -1,0 +1,145 @@
+// Strided data as a row-major source. A range is gathered straight from where it is stored for as
+// long as that is cheap. Once the reads have wasted a good part of what one pass over everything
+// costs, the data is rewritten row-major to scratch space. So any pattern of reads takes linear
+// time, and neither a glance at a large transposed file nor a batch of small matrices touches disk.
+import { elementSize, type DType } from '../dtype.js';
+import { bytesOf } from '../memory.js';
+import { byteSize, denseStrides, elementCount } from '../shape.js';
+import { checkRange } from '../source/bytes.js';
+import { createScratch, type Scratch } from '../source/scratch.js';
+import { blocksOf, sourceFromBytes } from '../source/source.js';
+import { withStaging } from '../source/staging.js';
+import type { RangeReader, ReadOptions, TensorSource, TensorSpec } from '../types.js';
+import { offsetOf, type Box } from './box.js';
+import { CALL_BYTES, gather, gatherCost, type Strided } from './gather.js';
+import { rewriteRowMajor } from './rewrite.js';
+
+const PIECE_BYTES = 2 ** 22;
+/** A range is rounded out to whole rows if they are no longer than this. */
+const ROW_BYTES = 2 ** 19;
+/** A read wastes what it costs beyond this many times its share, and this many calls. */
+const FAIR_FACTOR = 4;
+const FAIR_CALLS = 3;
+/** The share of a whole pass that may be wasted. */
+const WASTE_SHARE = 1 / 16;
+
+/** The bytes from `from` up to `to` of the result, and the box that holds them. */
+interface Part extends Box {
+  from: number;
+  to: number;
+}
+
+/**
+ * The tensor whose element `[i, j, ...]` is stored at `byteOffset + i * byteStrides[0] + ...`.
+ * Strides may be any integers from 0 up; the caller checks that they stay inside the reader.
+ * `close` frees the scratch space, and leaves the reader to its opener.
+ */
+export function stridedSource<D extends DType>(
+  spec: TensorSpec<D>,
+  reader: RangeReader,
+  byteStrides: readonly number[],
+  byteOffset = 0,
+): TensorSource<D> {
+  const size = byteSize(spec);
+  const data: Strided = { reader, byteOffset, ...simplify(spec, byteStrides) };
+  if (size === 0 || data.shape.length === 1) return sourceFromBytes(spec, reader, byteOffset);
+  const wholeCost = gatherCost(data, data.shape);
+  let wasted = 0;
+  let copy: { scratch: Scratch; ready: Promise<void>; signal?: AbortSignal } | undefined;
+
+  async function readCopy(offset: number, into: Uint8Array, options?: ReadOptions): Promise<void> {
+    if (!copy) {
+      const scratch = createScratch();
+      copy = { scratch, ready: rewriteRowMajor(data, scratch, options), signal: options?.signal };
+    }
+    const awaited = copy;
+    try {
+      await awaited.ready;
+    } catch (error) {
+      if (copy === awaited) copy = undefined;
+      await awaited.scratch.close();
+      if (!awaited.signal?.aborted || options?.signal?.aborted) throw error;
+      // The read that started the rewrite was cancelled, and this one was not.
+      return readCopy(offset, into, options);
+    }
+    await awaited.scratch.read(offset, into);
+  }
+
+  return {
+    dtype: spec.dtype,
+    shape: spec.shape,
+    name: reader.name,
+    origin: reader.origin,
+    async read(offset, into, options) {
+      options?.signal?.throwIfAborted();
+      checkRange(reader, size, offset, into.length);
+      if (copy) return readCopy(offset, into, options);
+      const parts = [...blocksOf(offset, offset + into.length, PIECE_BYTES)].flatMap((block) =>
+        partsOf(data.shape, block.offset, block.offset + block.length),
+      );
+      const cost = parts.reduce((sum, part) => sum + gatherCost(data, part.shape), 0);
+      const share = into.length * Math.max(1, wholeCost / size);
+      wasted += Math.max(0, cost - FAIR_FACTOR * share - FAIR_CALLS * CALL_BYTES);
+      if (wasted > WASTE_SHARE * Math.max(size, wholeCost)) return readCopy(offset, into, options);
+      for (const part of parts) {
+        await readPart(data, part, bytesOf(into, part.from - offset, part.to - part.from), options);
+      }
+    },
+    async close() {
+      const scratch = copy?.scratch;
+      copy = undefined;
+      await scratch?.close();
+    },
+  };
+}
+
+/** Adds the bytes of an element as a last dimension, and joins dimensions that are stored as one. */
+function simplify(
+  { dtype, shape: extents }: TensorSpec,
+  byteStrides: readonly number[],
+): { shape: number[]; strides: number[] } {
+  const shape = [elementSize(dtype)];
+  const strides = [1];
+  for (let dim = extents.length - 1; dim >= 0; dim--) {
+    if (extents[dim] === 1) continue;
+    if (byteStrides[dim] === shape[0]! * strides[0]!) {
+      shape[0]! *= extents[dim]!;
+    } else {
+      shape.unshift(extents[dim]!);
+      strides.unshift(byteStrides[dim]!);
+    }
+  }
+  return { shape, strides };
+}
+
+/** Covers a range with boxes that each hold little else. */
+function partsOf(shape: readonly number[], from: number, to: number): Part[] {
+  const steps = denseStrides(shape);
+  const dim = steps.findIndex(
+    (step) => step === 1 || Math.floor(from / step) !== Math.floor((to - 1) / step),
+  );
+  const step = steps[dim]!;
+  const [first, end] = [Math.floor(from / step), Math.ceil(to / step)];
+  if (step > ROW_BYTES) {
+    const cut = from % step > 0 ? (first + 1) * step : to - (to % step);
+    if (cut < to) return [...partsOf(shape, from, cut), ...partsOf(shape, cut, to)];
+  }
+  const start = steps.map((outer, d) => (d > dim ? 0 : Math.floor(from / outer) % shape[d]!));
+  const extents = shape.map((extent, d) => (d < dim ? 1 : d > dim ? extent : end - first));
+  return [{ start, shape: extents, from, to }];
+}
+
+async function readPart(
+  data: Strided,
+  part: Part,
+  into: Uint8Array,
+  options?: ReadOptions,
+): Promise<void> {
+  const length = elementCount(part.shape);
+  if (length === into.length && into.byteOffset % 4 === 0) return gather(data, part, into, options);
+  await withStaging(length, async (box) => {
+    await gather(data, part, box, options);
+    const skip = part.from - offsetOf(part.start, denseStrides(data.shape));
+    into.set(box.subarray(skip, skip + into.length));
+  });
+}
