@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { register as registerCluster } from './cluster/register.js';
 import { register as registerFiles } from './commands/register.js';
+import { register as registerDevice } from './device/register.js';
 import { examples } from './options.js';
 import { printable } from './terminal/text.js';
 
@@ -20,6 +21,7 @@ export function createProgram(): Command {
     .showHelpAfterError('Add --help for the usage.');
   registerFiles(program);
   registerCluster(program);
+  registerDevice(program);
   return examples(program, [
     ['See what a file holds', 'tensorcat inspect shard-0.arrow'],
     ['Join a folder of shards, row after row', 'tensorcat concat shards --axis 0 -o all.arrow'],
