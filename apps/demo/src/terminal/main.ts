@@ -1,0 +1,23 @@
+import { concat, toArray } from '@tensorcat/core';
+import { REFERENCE } from '../samples.js';
+import { formatSpec } from '../text.js';
+import { showDevices } from './devices.js';
+import { showShards } from './shards.js';
+
+function showReference(): void {
+  const inputs = Object.values(REFERENCE.inputs());
+  const result = concat(inputs);
+  console.log(`   ${inputs.map(formatSpec).join(' + ')} = ${formatSpec(result)}`);
+  const [planes] = toArray(result) as number[][][][];
+  planes!.forEach((plane, index) => console.log(`   plane ${index}: ${JSON.stringify(plane)}`));
+}
+
+console.log('1. The reference example, on the default axis');
+showReference();
+console.log('\n2. Arrow shards, streamed through concatAlong into a file');
+await showShards();
+console.log('\n3. The device adapter, preferring DLA, then GPU, then CPU');
+await showDevices();
+console.log(
+  '\nNext: `npm run demo:web` for the web demo, `npx tensorcat --help` for your own files.',
+);

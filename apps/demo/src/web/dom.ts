@@ -1,0 +1,41 @@
+type Attributes = Record<string, string | number | boolean | undefined | ((event: Event) => void)>;
+type Child = Node | string | false | undefined;
+
+/** Builds an element. Strings become text nodes, so a file's name can never become markup. */
+export function element<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  attributes: Attributes = {},
+  ...children: Child[]
+): HTMLElementTagNameMap[Tag] {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === 'function') node.addEventListener(name.slice('on'.length), value);
+    else if (value !== undefined && value !== false)
+      node.setAttribute(name, value === true ? '' : String(value));
+  }
+  node.append(...present(children));
+  return node;
+}
+
+function present(children: Child[]): (Node | string)[] {
+  return children.filter((child) => child !== false && child !== undefined);
+}
+
+export function byId<T extends HTMLElement = HTMLElement>(id: string): T {
+  return document.getElementById(id) as T;
+}
+
+/** Replaces an element's contents. Keyboard focus returns to the control with the same id. */
+export function fill(id: string, ...children: Child[]): void {
+  const focused = document.activeElement?.id;
+  byId(id).replaceChildren(...present(children));
+  if (focused && document.activeElement?.id !== focused) document.getElementById(focused)?.focus();
+}
+
+export function options(labels: readonly string[], selected: number): HTMLOptionElement[] {
+  return labels.map((label, index) => element('option', { selected: index === selected }, label));
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

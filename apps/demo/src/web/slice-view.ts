@@ -1,0 +1,125 @@
+import { readRegion, toArray, type TensorSource } from '@tensorcat/core';
+import { element } from './dom.js';
+import { colourOf, colourStyle, type Input } from './settings.js';
+
+export interface Subject {
+  name: string;
+  source: TensorSource;
+  /** The input from which the element at an index comes. */
+  inputAt(index: readonly number[]): Input;
+}
+
+export interface Slice {
+  subject: Subject;
+  /** The dimensions that run down and across. Below rank 2, one that does not exist is -1. */
+  down: number;
+  across: number;
+  /** The index of the top left element. */
+  start: number[];
+  values: boolean;
+}
+
+interface Cell {
+  value: number | bigint | boolean;
+  input: Input;
+}
+
+/** The most rows, and columns, that are drawn at once. */
+export function windowOf({ values }: Slice): number {
+  return values ? 32 : 256;
+}
+
+async function readCells(slice: Slice): Promise<Cell[][]> {
+  const { subject, down, across, start } = slice;
+  const most = windowOf(slice);
+  const offset = [...start];
+  const shape = subject.source.shape.map((extent, dim) =>
+    dim === down || dim === across ? Math.min(most, extent - offset[dim]!) : 1,
+  );
+  const region = await readRegion(subject.source, offset, shape);
+  const flat = toArray({ ...region, shape: [region.data.length] }) as Cell['value'][];
+  const [rows, columns] = [shape[down] ?? 1, shape[across] ?? 1];
+  return Array.from({ length: rows }, (_, row) =>
+    Array.from({ length: columns }, (_, column) => ({
+      value: flat[down < across ? row * columns + column : column * rows + row]!,
+      input: subject.inputAt(
+        offset.map((at, dim) => at + (dim === down ? row : dim === across ? column : 0)),
+      ),
+    })),
+  );
+}
+
+function formatValue(value: Cell['value']): string {
+  if (Object.is(value, -0)) return '-0';
+  return typeof value === 'number' && !Number.isSafeInteger(value)
+    ? value.toPrecision(4)
+    : String(value);
+}
+
+function valueTable(cells: Cell[][], { start, down, across }: Slice): HTMLElement {
+  const heading = (scope: string, dim: number, step: number): HTMLElement =>
+    element('th', { scope }, String((start[dim] ?? 0) + step));
+  return element(
+    'table',
+    {},
+    element(
+      'tr',
+      {},
+      element('th'),
+      ...cells[0]!.map((_, column) => heading('col', across, column)),
+    ),
+    ...cells.map((line, row) =>
+      element(
+        'tr',
+        {},
+        heading('row', down, row),
+        ...line.map(({ value, input }) =>
+          element('td', { style: colourStyle(input), title: input.name }, formatValue(value)),
+        ),
+      ),
+    ),
+  );
+}
+
+function heatMap(cells: Cell[][]): HTMLElement[] {
+  const [height, width] = [cells.length, cells[0]!.length];
+  const all = cells.flat();
+  const finite = all.map(({ value }) => Number(value)).filter(Number.isFinite);
+  const least = finite.reduce((a, b) => Math.min(a, b), Infinity);
+  const most = finite.reduce((a, b) => Math.max(a, b), -Infinity);
+  const pixels = new ImageData(width, height);
+  all.forEach(({ value, input }, index) => {
+    const level = most > least ? (Number(value) - least) / (most - least) : 1;
+    const opacity = Number.isFinite(Number(value)) ? 255 : 0;
+    pixels.data.set(
+      [...colourOf(input).map((channel) => channel * (0.2 + 0.9 * level)), opacity],
+      4 * index,
+    );
+  });
+  const range =
+    finite.length > 0 ? `Dark is ${formatValue(least)} and bright is ${formatValue(most)}.` : '';
+  const gaps = finite.length < all.length ? ' NaN and infinity are blank.' : '';
+  const style = `height: ${Math.min(260, Math.max(48, height * 24))}px`;
+  const canvas = element('canvas', {
+    width,
+    height,
+    style,
+    role: 'img',
+    'aria-label': `Heat map of ${height} by ${width} values`,
+  });
+  canvas.getContext('2d')!.putImageData(pixels, 0, 0);
+  return [canvas, element('p', { class: 'muted' }, `The hue is the input. ${range}${gaps}`)];
+}
+
+/** Reads only the window on show, however large the tensor is. */
+export async function drawSlice(slice: Slice): Promise<HTMLElement[]> {
+  const { shape } = slice.subject.source;
+  if (shape.includes(0)) return [element('p', { class: 'muted' }, 'This tensor is empty.')];
+  const cells = await readCells(slice);
+  const drawing = slice.values ? [valueTable(cells, slice)] : heatMap(cells);
+  const shown = `${cells.length} × ${cells[0]!.length}`;
+  const whole = `${shape[slice.down] ?? 1} × ${shape[slice.across] ?? 1}`;
+  return shown === whole
+    ? drawing
+    : [...drawing, element('p', { class: 'muted' }, `Showing ${shown} of ${whole}.`)];
+}

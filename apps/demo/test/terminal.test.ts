@@ -1,0 +1,15 @@
+import { execFile } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+
+test('the terminal demo shows the example, a verified stream and the devices', async () => {
+  const main = fileURLToPath(new URL('../dist/terminal/main.js', import.meta.url));
+  const { stdout } = await promisify(execFile)(process.execPath, [main]);
+  expect(stdout).toContain('= float32 [1,4,2,5]');
+  expect(stdout).toContain('plane 2: [[-4,-4,-4,-4,-4],[-4,-4,-4,-4,-4]]');
+  expect(stdout).toMatch(
+    /verified: +every byte of 512.0 MiB\n +throughput: .+\n +peak memory: .+\n +kernel: +(native|portable)/,
+  );
+  expect(stdout).toMatch(/DLA: not eligible[^]+DLA: eligible[^]+ran on: (CPU|GPU|DLA)/);
+});
