@@ -1,0 +1,67 @@
+// A stream of bytes as an upload. Each part waits in a scratch file, so that it can be sent again
+// and so that memory stays flat however large the parts grow.
+import { createScratch, type Scratch } from '@tensorcat/core/toolkit';
+import type { ByteWriter, WriterOptions } from '../write/store.js';
+import { MAX_PARTS, partBytesFor, putPart, tooLarge } from './parts.js';
+import { abortUpload, completeUpload, startUpload } from './upload.js';
+
+const FIRST_PART_BYTES = 8 * 2 ** 20;
+/** Doubling this often takes 10,000 parts to 7.8 TiB, with none above 4 GiB. */
+const PARTS_PER_DOUBLING = 1000;
+const UPLOADS_AT_ONCE = 3;
+
+export async function openS3Writer(
+  location: string,
+  options: WriterOptions = {},
+): Promise<ByteWriter> {
+  const fixedBytes = options.size === undefined ? undefined : partBytesFor(location, options.size);
+  const upload = await startUpload(location, options);
+  const stop = new AbortController();
+  const signal = AbortSignal.any([stop.signal, ...(options.signal ? [options.signal] : [])]);
+  const memory = options.memory && Math.ceil(options.memory / UPLOADS_AT_ONCE);
+  const tags: Promise<string>[] = [];
+  let spool: Scratch | undefined;
+
+  async function sendSpool(): Promise<void> {
+    const bytes = spool ?? createScratch();
+    spool = undefined;
+    const tag = putPart(upload, tags.length, bytes, { signal, memory }).finally(bytes.close);
+    tag.catch((error: unknown) => stop.abort(error));
+    tags.push(tag);
+    await tags.at(-UPLOADS_AT_ONCE);
+  }
+
+  async function abort(reason?: unknown): Promise<void> {
+    stop.abort(reason);
+    await Promise.allSettled([...tags, spool?.close()]);
+    await abortUpload(upload);
+  }
+
+  return {
+    async write(bytes) {
+      for (let done = 0; done < bytes.length;) {
+        signal.throwIfAborted();
+        if (tags.length === MAX_PARTS) throw tooLarge(location);
+        const partBytes =
+          fixedBytes ?? FIRST_PART_BYTES * 2 ** Math.floor(tags.length / PARTS_PER_DOUBLING);
+        spool ??= createScratch();
+        const piece = bytes.subarray(done, done + partBytes - spool.size);
+        await spool.write(spool.size, piece);
+        done += piece.length;
+        if (spool.size === partBytes) await sendSpool();
+      }
+    },
+    async commit() {
+      try {
+        if (spool || tags.length === 0) await sendSpool();
+        const receipts = await Promise.all(tags);
+        signal.throwIfAborted();
+        await completeUpload(upload, receipts);
+      } catch (error) {
+        await abort(error).catch(() => undefined);
+        throw error;
+      }
+    },
+    abort,
+  };
+}
