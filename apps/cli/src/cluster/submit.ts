@@ -1,0 +1,36 @@
+import type { ConcatRequest } from '@tensorcat/cluster';
+import type { TensorSpec } from '@tensorcat/core';
+import { printJson, printNote, printResult, printWarning } from '../terminal/print.js';
+import { followJob, warnOfNoWorker, withCluster } from './session.js';
+
+interface SubmitOptions extends ConcatRequest {
+  queue: string;
+  detach?: boolean;
+  rangeSize?: number;
+  json?: boolean;
+  quiet?: boolean;
+  signal: AbortSignal;
+}
+
+/** Returns what was written, or with `detach` prints the job's id instead. */
+export function submitConcat(
+  options: SubmitOptions,
+): Promise<(TensorSpec & { axis: number; bytes: number; job: string }) | undefined> {
+  const { queue, detach, rangeSize, json, quiet, signal } = options;
+  return withCluster(queue, async (cluster) => {
+    const { id, joined } = await cluster.submit(options, {
+      rangeBytes: rangeSize,
+      signal,
+      onWarning: printWarning,
+    });
+    if (!quiet) printNote(joined ? `Joined job ${id}, which is the same.` : `Submitted job ${id}.`);
+    if (detach) {
+      if (json) printJson({ job: id, joined });
+      else printResult(id);
+      if (!joined && (await cluster.workers()) === 0) warnOfNoWorker(cluster);
+      return undefined;
+    }
+    const { dtype, shape, axis, size } = await followJob(cluster, id, options);
+    return { dtype, shape, axis, bytes: size, job: id };
+  });
+}

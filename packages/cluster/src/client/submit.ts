@@ -1,0 +1,130 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { TensorcatError } from '@tensorcat/core';
+import { checkCount } from '@tensorcat/core/toolkit';
+import { outputStoreFor, rangeCount } from '@tensorcat/io';
+import type { FlowJob } from 'bullmq';
+import type { Connection } from '../connection.js';
+import {
+  COMMIT_TASK,
+  discardStaging,
+  MAX_RANGES,
+  QUEUE_NAME,
+  RANGE_TASK,
+  RETENTION,
+  type CommitResult,
+  type JobData,
+} from '../job.js';
+import { versionOf } from '../locations.js';
+import { planJob, type ConcatRequest, type JobPlan, type PlanJobOptions } from '../plan.js';
+import { fetchJob } from './status.js';
+
+const MIB = 2 ** 20;
+
+export interface SubmitOptions extends PlanJobOptions {
+  /** Default 64 MiB. It is raised to keep within 10,000 ranges and S3's part limits. */
+  rangeBytes?: number;
+  /** How often a range that meets an I/O error is tried, with pauses from 1 s up. Default 6. */
+  attempts?: number;
+}
+
+export interface Submission {
+  id: string;
+  /** The same job was already running, or had finished and its output is unchanged. */
+  joined: boolean;
+}
+
+/** Names the output: one job at a time may write it. */
+function outputKey({ output }: JobPlan): string {
+  return createHash('sha256').update(output).digest('hex');
+}
+
+/** The ids of one output's jobs start alike, so that they are found without reading any plan. */
+function idPrefix(plan: JobPlan): string {
+  return outputKey(plan).slice(0, 8);
+}
+
+/** As JSON, in which a field that is undefined and one that is absent are the same. */
+function samePlan(...plans: [JobPlan, JobPlan]): boolean {
+  const [a, b] = plans.map((plan): unknown => JSON.parse(JSON.stringify(plan)));
+  return isDeepStrictEqual(a, b);
+}
+
+async function joinRunning(connection: Connection, id: string, plan: JobPlan): Promise<Submission> {
+  if (samePlan((await fetchJob(connection, id)).plan, plan)) return { id, joined: true };
+  throw new TensorcatError(
+    'OUTPUT_BUSY',
+    `Job ${id} is writing ${plan.output} from other inputs or with other options. Wait for it, or cancel it.`,
+    { location: plan.output, job: id },
+  );
+}
+
+async function joinEarlier(connection: Connection, plan: JobPlan): Promise<Submission | undefined> {
+  const { queue } = connection;
+  const running = await queue.getDeduplicationJobId(outputKey(plan));
+  if (running) return joinRunning(connection, running, plan);
+  const prefix = idPrefix(plan);
+  const id = (await queue.getRanges(['completed'], 0, -1)).find((id) => id.startsWith(prefix));
+  const newest =
+    id === undefined ? undefined : await fetchJob(connection, id).catch(() => undefined);
+  if (!newest || !samePlan(newest.plan, plan)) return undefined;
+  const committed = (newest.parent.returnvalue as CommitResult | null)?.version;
+  const intact = committed && committed === (await versionOf(plan.output).catch(() => undefined));
+  return intact ? { id: newest.id, joined: true } : undefined;
+}
+
+function flowOf(id: string, data: JobData, attempts: number): FlowJob {
+  const retries = { attempts, backoff: { type: 'exponential', delay: 1000 }, stackTraceLimit: 0 };
+  // A range that fails for good wakes the parent, which then cleans up.
+  const ranges = { continueParentOnFailure: true, removeOnComplete: true, removeOnFail: true };
+  return {
+    name: COMMIT_TASK,
+    queueName: QUEUE_NAME,
+    data,
+    opts: {
+      ...retries,
+      jobId: id,
+      deduplication: { id: outputKey(data.plan) },
+      removeOnComplete: RETENTION,
+      removeOnFail: RETENTION,
+    },
+    children: Array.from({ length: rangeCount(data.staged) }, (_, index) => ({
+      name: RANGE_TASK,
+      queueName: QUEUE_NAME,
+      data: { index },
+      opts: { ...retries, ...ranges, jobId: `${id}-${index}` },
+    })),
+  };
+}
+
+export async function submitJob(
+  connection: Connection,
+  request: ConcatRequest,
+  { rangeBytes = 64 * MIB, attempts = 6, signal, onWarning }: SubmitOptions = {},
+): Promise<Submission> {
+  checkCount('rangeBytes', rangeBytes);
+  checkCount('attempts', attempts);
+  const plan = await planJob(request, { signal, onWarning });
+  const earlier = await joinEarlier(connection, plan);
+  if (earlier) return earlier;
+
+  const store = await outputStoreFor(plan.output);
+  const staged = await store.begin(plan.output, plan.size, {
+    force: request.force,
+    // The queue never asks for a finished range again, so it must outlive its worker's host.
+    durable: true,
+    rangeBytes: Math.max(rangeBytes, Math.ceil(plan.size / MAX_RANGES / 4096) * 4096),
+    signal,
+  });
+  const id = idPrefix(plan) + randomBytes(4).toString('hex');
+  const producer = new connection.bullmq.FlowProducer({ connection: connection.redis });
+  let accepted: string | undefined;
+  try {
+    accepted = (await producer.add(flowOf(id, { plan, staged }, attempts))).job.id!;
+  } finally {
+    if (accepted !== id) await discardStaging(staged);
+    await producer.close();
+  }
+  // Of two submissions at the same moment, BullMQ takes one and gives both its id.
+  return accepted === id ? { id, joined: false } : joinRunning(connection, accepted, plan);
+}

@@ -1,0 +1,127 @@
+// The only file that sees the password. What leaves it is an address without one, and errors in
+// our own words: those of ioredis carry the arguments of the command that failed.
+import { TensorcatError } from '@tensorcat/core';
+import type * as BullMq from 'bullmq';
+import type { Redis, RedisOptions } from 'ioredis';
+import { QUEUE_NAME } from './job.js';
+
+const CONNECT_MS = 10_000;
+const LONGEST_RECONNECT_MS = 2000;
+
+export interface ConnectOptions {
+  /** Used if the URL has none. The default is `TENSORCAT_QUEUE_PASSWORD`. */
+  password?: string;
+  /** Told when the server is lost, and when it is back. Calls wait in between. */
+  onConnection?(connected: boolean, address: string): void;
+}
+
+export interface Connection {
+  bullmq: typeof BullMq;
+  redis: Redis;
+  queue: BullMq.Queue<unknown, unknown>;
+  /** The URL without its user and password. */
+  address: string;
+  /** An error's message, with the password taken out. */
+  describe(error: unknown): string;
+  close(): Promise<void>;
+}
+
+function parseQueueUrl(text: string): { address: string; options: RedisOptions } {
+  try {
+    const url = new URL(text);
+    // A password with a bare / ? or # would be taken for the host and what follows it.
+    const plain = /^\/?\d*$/.test(url.pathname) && !url.search && !url.hash;
+    if (/^(redis|valkey)s?:$/.test(url.protocol) && url.hostname && plain) {
+      const host = url.hostname.replace(/^\[|\]$/g, '');
+      return {
+        address: `${url.protocol}//${url.host}${url.pathname}`,
+        options: {
+          host,
+          port: Number(url.port || 6379),
+          db: Number(url.pathname.slice(1)),
+          username: decodeURIComponent(url.username) || undefined,
+          password: decodeURIComponent(url.password) || undefined,
+          tls: /^(rediss|valkeys):$/.test(url.protocol) ? {} : undefined,
+        },
+      };
+    }
+  } catch {
+    // The parser's own error quotes the text, password and all.
+  }
+  throw new TensorcatError(
+    'INVALID_OPTION',
+    'The queue URL is not valid. Write it as redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS, ' +
+      'with any special character of the password percent-encoded.',
+    { option: 'queue' },
+  );
+}
+
+async function loadLibraries(): Promise<[typeof BullMq, { Redis: typeof Redis }]> {
+  try {
+    return await Promise.all([import('bullmq'), import('ioredis')]);
+  } catch (cause) {
+    if (!String((cause as { code?: string }).code).endsWith('MODULE_NOT_FOUND')) throw cause;
+    throw new TensorcatError(
+      'MISSING_DEPENDENCY',
+      'A queue needs BullMQ and ioredis. Install them with: npm install bullmq ioredis',
+      { dependency: 'bullmq', cause },
+    );
+  }
+}
+
+function unreachable(address: string, reason: string): TensorcatError {
+  const message = /NOAUTH|WRONGPASS|AUTH/.test(reason)
+    ? `The queue at ${address} refused the login. Check the password, in the URL or in TENSORCAT_QUEUE_PASSWORD.`
+    : `Cannot reach the queue at ${address}: ${reason}. Check that Valkey or Redis is running there.`;
+  return new TensorcatError('QUEUE_UNREACHABLE', message, { address });
+}
+
+/** Fails at once if the server cannot be reached. Once it has been, reconnects for ever. */
+export async function connect(url: string, options: ConnectOptions = {}): Promise<Connection> {
+  const { address, options: server } = parseQueueUrl(url);
+  const password = server.password ?? options.password ?? process.env.TENSORCAT_QUEUE_PASSWORD;
+  const describe = (error: unknown): string => {
+    const { message, code } = Object(error) as NodeJS.ErrnoException;
+    const text = message || code || String(error);
+    return password ? text.replaceAll(password, '***') : text;
+  };
+  const [bullmq, ioredis] = await loadLibraries();
+  let state: 'new' | 'up' | 'down' | 'closed' = 'new';
+  const redis = new ioredis.Redis({
+    ...server,
+    password,
+    lazyConnect: true,
+    maxRetriesPerRequest: null,
+    retryStrategy: (tries) =>
+      state === 'new' || state === 'closed' ? null : Math.min(tries * 100, LONGEST_RECONNECT_MS),
+  });
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    await new Promise<void>((resolve, reject) => {
+      timer = setTimeout(() => reject(new Error('it does not answer')), CONNECT_MS);
+      // This stays on: without a listener, ioredis prints each later error.
+      redis.on('error', reject).connect().then(resolve, reject);
+    });
+  } catch (error) {
+    if (redis.status !== 'end') redis.disconnect();
+    throw unreachable(address, describe(error));
+  } finally {
+    clearTimeout(timer);
+  }
+  state = 'up';
+  const announce = (from: typeof state, to: typeof state) => (): void => {
+    if (state !== from) return;
+    state = to;
+    options.onConnection?.(to === 'up', address);
+  };
+  redis.on('close', announce('up', 'down')).on('ready', announce('down', 'up'));
+  const queue = new bullmq.Queue<unknown, unknown>(QUEUE_NAME, { connection: redis });
+  queue.on('error', () => undefined);
+  async function close(): Promise<void> {
+    if (state === 'closed') return;
+    state = 'closed';
+    redis.disconnect();
+    await queue.close();
+  }
+  return { bullmq, redis, queue, address, describe, close };
+}

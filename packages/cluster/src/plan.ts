@@ -1,0 +1,136 @@
+// A plan holds what the inputs' headers say, so that any host can rebuild the encoded output from
+// it and open only the inputs that its own ranges need.
+import { fileURLToPath } from 'node:url';
+import {
+  castSource,
+  concatSources,
+  stackSources,
+  TensorcatError,
+  type DType,
+  type PlanOptions,
+  type ReadOptions,
+  type TensorSource,
+  type TensorSpec,
+} from '@tensorcat/core';
+import { checkInputCount, forEachConcurrently } from '@tensorcat/core/toolkit';
+import { encodeTensor, openTensor, type EncodedTensor, type LayoutOptions } from '@tensorcat/io';
+import { isRemote, resolvePath } from './locations.js';
+
+export const PLAN_VERSION = 1;
+export const OPENS_AT_ONCE = 16;
+
+export interface ConcatRequest extends PlanOptions, LayoutOptions {
+  /** Single files or objects: `expandInputs` makes these from folders, globs and prefixes. */
+  inputs: readonly (string | { location: string; select?: string })[];
+  output: string;
+  operation?: 'concat' | 'stack';
+  /** For the inputs that have no `select` of their own. */
+  select?: string;
+  as?: DType;
+  cast?: DType;
+  force?: boolean;
+}
+
+export interface PlannedInput extends TensorSpec {
+  location: string;
+  version: string;
+  select?: string;
+  tensorName?: string;
+}
+
+/** Plain JSON. Two equal plans give the same bytes. The dtype and shape are the output's. */
+export interface JobPlan extends TensorSpec {
+  version: typeof PLAN_VERSION;
+  inputs: PlannedInput[];
+  output: string;
+  operation: 'concat' | 'stack';
+  axis: number;
+  as?: DType;
+  cast?: DType;
+  encoding: LayoutOptions;
+  /** Of the encoded file, in bytes. */
+  size: number;
+}
+
+export interface PlanJobOptions extends ReadOptions {
+  onWarning?(message: string): void;
+}
+
+function notShared(location: string, reason: string): TensorcatError {
+  const message = `${location} cannot be given to workers: ${reason}`;
+  return new TensorcatError('INVALID_OPTION', message, { location });
+}
+
+/** A name that means the same on every host that has the same mounts. */
+async function sharedLocation(location: string): Promise<string> {
+  if (location === '-') throw notShared('Standard input or output', 'use a file or an s3:// URL.');
+  const [, scheme, rest] = /^(https?:\/\/)[^/?#]*@([^?#]*)/i.exec(location) ?? [];
+  if (scheme)
+    throw notShared(scheme + rest, 'its URL holds a password, which the queue would store.');
+  if (isRemote(location)) return location;
+  return resolvePath(/^file:\/\//i.test(location) ? fileURLToPath(location) : location);
+}
+
+async function planInput(
+  input: ConcatRequest['inputs'][number],
+  request: ConcatRequest,
+  options: PlanJobOptions,
+): Promise<PlannedInput> {
+  const given = typeof input === 'string' ? { location: input } : input;
+  const { location, select = request.select } = given;
+  const shared = await sharedLocation(location);
+  const source = await openTensor(location, { ...options, select, as: request.as });
+  await source.close?.();
+  const { origin, dtype, shape, tensorName } = source;
+  if (!origin) throw notShared(location, 'it is not a file or an object. Save it first.');
+  return { location: shared, version: origin.version, select, dtype, shape, tensorName };
+}
+
+/** The same steps as a local run takes, so the same bytes. */
+export function encodeJob(
+  plan: Pick<JobPlan, 'output' | 'operation' | 'cast' | 'encoding'> & PlanOptions,
+  sources: readonly TensorSource[],
+): EncodedTensor {
+  const { operation, cast, axis, limits = false } = plan;
+  const inputs = cast ? sources.map((source) => castSource(source, cast)) : sources;
+  const joined = (operation === 'stack' ? stackSources : concatSources)(inputs, { axis, limits });
+  return encodeTensor(plan.output, joined, plan.encoding);
+}
+
+/** Reads each input's header and checks that they can be joined. It needs no queue. */
+export async function planJob(
+  request: ConcatRequest,
+  options: PlanJobOptions = {},
+): Promise<JobPlan> {
+  const { operation = 'concat', axis, limits = true, as, cast } = request;
+  const { format, column, batchRows, batchBytes, plainList } = request;
+  checkInputCount(request.inputs.length, { limits });
+  const output = await sharedLocation(request.output);
+  const inputs: PlannedInput[] = [];
+  await forEachConcurrently(request.inputs.entries(), OPENS_AT_ONCE, async ([index, input]) => {
+    inputs[index] = await planInput(input, request, options);
+  });
+  const encoding = { format, column, batchRows, batchBytes, plainList };
+  const bytes = encodeJob(
+    // The suffix that counts is the one given, not that of a link's target.
+    { output: request.output, operation, axis, limits, cast, encoding },
+    inputs.map((input) => ({ ...input, name: input.location, read: refuseToRead })),
+  );
+  return {
+    version: PLAN_VERSION,
+    inputs,
+    output,
+    operation,
+    axis: Number(bytes.source.derivedFrom!.options.axis),
+    as,
+    cast,
+    encoding: { ...encoding, format: bytes.format },
+    dtype: bytes.source.dtype,
+    shape: bytes.source.shape,
+    size: bytes.size,
+  };
+}
+
+function refuseToRead(): never {
+  throw new Error('Planning reads headers only.');
+}

@@ -1,0 +1,118 @@
+// Whoever can write to the queue chooses what comes out of it, so every field is checked for its
+// type, and only known fields are passed on. Whether the values make sense is then core's and io's
+// to say, as for any other caller.
+import { isAbsolute } from 'node:path';
+import { isDType, TensorcatError } from '@tensorcat/core';
+import { describeValue, isCount, isShape } from '@tensorcat/core/toolkit';
+import { rangeCount, type Receipt } from '@tensorcat/io';
+import { MAX_RANGES, type JobData, type RangeResult } from './job.js';
+import { isRemote } from './locations.js';
+import { PLAN_VERSION } from './plan.js';
+
+type Test = (value: unknown) => boolean;
+/** A test, the fields of a record, or in brackets the form of each item of a list. */
+type Form = Test | [Form] | { [field: string]: Form };
+
+const isText = (value: unknown): value is string => typeof value === 'string';
+const isFlag: Test = (value) => typeof value === 'boolean';
+const isPositive: Test = (value) => isCount(value) && value !== 0;
+const isLocation: Test = (value) =>
+  isText(value) && !value.includes('\0') && (isRemote(value) || isAbsolute(value));
+const optional =
+  (test: Test): Test =>
+  (value) =>
+    value === undefined || test(value);
+
+const SPEC = { dtype: isDType, shape: isShape };
+
+const JOB_DATA: Form = {
+  plan: {
+    version: (value) => value === PLAN_VERSION,
+    inputs: [
+      {
+        location: isLocation,
+        version: isText,
+        select: optional(isText),
+        ...SPEC,
+        tensorName: optional(isText),
+      },
+    ],
+    output: isLocation,
+    operation: (value) => value === 'concat' || value === 'stack',
+    axis: isCount,
+    as: optional(isDType),
+    cast: optional(isDType),
+    encoding: {
+      format: isText,
+      column: optional(isText),
+      batchRows: optional((value) => value === 'all' || isPositive(value)),
+      batchBytes: optional(isPositive),
+      plainList: optional(isFlag),
+    },
+    ...SPEC,
+    size: isCount,
+  },
+  staged: {
+    location: isLocation,
+    size: isCount,
+    rangeBytes: isPositive,
+    id: isText,
+    force: isFlag,
+    durable: isFlag,
+    replaces: optional(isText),
+  },
+};
+
+const RANGE_RESULT: Form = {
+  index: isCount,
+  receipt: (value) => isText(value) || isCount(value),
+};
+
+export function invalidJob(detail: string): TensorcatError {
+  return new TensorcatError(
+    'INVALID_JOB',
+    `The job is not valid: ${detail}. Submit it again, with the same version of tensorcat on every host.`,
+  );
+}
+
+/** A copy of `value` with only the fields of `form`. */
+function parse(value: unknown, form: Form, path: string): unknown {
+  if (typeof form === 'function') {
+    if (form(value)) return value;
+  } else if (Array.isArray(form)) {
+    if (Array.isArray(value))
+      return value.map((item, index) => parse(item, form[0], `${path}[${index}]`));
+  } else if (typeof value === 'object' && value !== null) {
+    const record = value as Record<string, unknown>;
+    return Object.fromEntries(
+      Object.entries(form).map(([key, field]) => [
+        key,
+        parse(record[key], field, `${path}.${key}`),
+      ]),
+    );
+  }
+  throw invalidJob(`${path} is ${describeValue(value)}`);
+}
+
+export function parseJobData(value: unknown): JobData {
+  const data = parse(value, JOB_DATA, 'data') as JobData;
+  const { plan, staged } = data;
+  if (staged.size !== plan.size) throw invalidJob('its plan and its output differ in size');
+  if (rangeCount(staged) > MAX_RANGES) throw invalidJob(`it has over ${MAX_RANGES} ranges`);
+  return data;
+}
+
+export function parseRangeIndex(value: unknown, { staged }: JobData): number {
+  const inRange: Test = (index) => isCount(index) && Number(index) < rangeCount(staged);
+  return (parse(value, { index: inRange }, 'range') as { index: number }).index;
+}
+
+/** The receipts in order, if there is one for every range. */
+export function parseReceipts(values: unknown[], { staged }: JobData): Receipt[] {
+  const results = parse(values, [RANGE_RESULT], 'results') as RangeResult[];
+  const receipts = new Map(results.map(({ index, receipt }) => [index, receipt]));
+  return Array.from({ length: rangeCount(staged) }, (_, index) => {
+    if (!receipts.has(index)) throw invalidJob(`range ${index} was never written`);
+    return receipts.get(index)!;
+  });
+}

@@ -1,0 +1,95 @@
+// A worker's view of one job: the encoded output, over inputs that are opened when first read.
+import { stat } from 'node:fs/promises';
+import { TensorcatError, type ByteSource, type TensorSource } from '@tensorcat/core';
+import { elementCount, forEachConcurrently, sameShape } from '@tensorcat/core/toolkit';
+import { openTensor } from '@tensorcat/io';
+import { displayName, isRemote, versionOf } from '../locations.js';
+import { encodeJob, OPENS_AT_ONCE, type JobPlan, type PlannedInput } from '../plan.js';
+import { invalidJob } from '../validate.js';
+import { confine, type Roots } from './roots.js';
+
+const FEW_INPUTS = 32;
+const LEAST_READ_BYTES = 2 ** 17;
+
+export interface OpenPlan {
+  bytes: ByteSource;
+  /** The size of read that this job would like, where the default is too small. */
+  blockBytes?: number;
+  close(): Promise<void>;
+}
+
+function inputChanged({ location }: PlannedInput): TensorcatError {
+  const name = displayName(location);
+  const message = `${name} has changed since the job was submitted. Submit it again.`;
+  return new TensorcatError('SOURCE_CHANGED', message, { location: name });
+}
+
+/** Opening a FIFO or a device might never end, so only a plain file will do. */
+async function locateInput(input: PlannedInput, roots: Roots): Promise<string> {
+  const location = await confine(roots, input.location);
+  const found = isRemote(location) ? undefined : await stat(location).catch(() => undefined);
+  if (found && !found.isFile()) throw inputChanged(input);
+  return location;
+}
+
+async function openInput(input: PlannedInput, plan: JobPlan, roots: Roots): Promise<TensorSource> {
+  const source = await openTensor(await locateInput(input, roots), {
+    select: input.select,
+    as: plan.as,
+    redirect: 'error',
+  });
+  const { origin, dtype, shape } = source;
+  if (origin?.version === input.version && dtype === input.dtype && sameShape(shape, input.shape))
+    return source;
+  await source.close?.();
+  throw inputChanged(input);
+}
+
+function lazyInput(input: PlannedInput, plan: JobPlan, roots: Roots): TensorSource {
+  let opening: Promise<TensorSource> | undefined;
+  let opened: TensorSource | undefined;
+  return {
+    dtype: input.dtype,
+    shape: input.shape,
+    name: displayName(input.location),
+    tensorName: input.tensorName,
+    async read(byteOffset, into, options) {
+      opened ??= await (opening ??= openInput(input, plan, roots).catch((error: unknown) => {
+        opening = undefined;
+        throw error;
+      }));
+      await opened.read(byteOffset, into, options);
+    },
+    locate: (byteOffset, length) => opened?.locate?.(byteOffset, length),
+    close: async () => opened?.close?.(),
+  };
+}
+
+/** Refuses a job with any input outside the roots, whether or not this worker would read it. */
+export async function openPlan(plan: JobPlan, roots: Roots): Promise<OpenPlan> {
+  await forEachConcurrently(plan.inputs, OPENS_AT_ONCE, async ({ location }) => {
+    await confine(roots, location);
+  });
+  const sources = plan.inputs.map((input) => lazyInput(input, plan, roots));
+  const bytes = encodeJob(plan, sources);
+  if (bytes.size !== plan.size)
+    throw invalidJob(`it plans ${plan.size} bytes where this worker would write ${bytes.size}`);
+  // On an inner axis every block takes a piece of every input, so many inputs need large blocks.
+  const woven = elementCount(bytes.source.shape, 0, plan.axis) > 1;
+  const blockBytes = sources.length * LEAST_READ_BYTES;
+  return {
+    bytes,
+    blockBytes: woven && sources.length > FEW_INPUTS ? blockBytes : undefined,
+    async close() {
+      await Promise.allSettled(sources.map((source) => source.close!()));
+    },
+  };
+}
+
+/** An open descriptor does not notice a write in place, so all are looked at again at the end. */
+export function checkUnchanged(plan: JobPlan, roots: Roots): Promise<void> {
+  return forEachConcurrently(plan.inputs, OPENS_AT_ONCE, async (input) => {
+    const version = await versionOf(await locateInput(input, roots));
+    if (version !== input.version) throw inputChanged(input);
+  });
+}

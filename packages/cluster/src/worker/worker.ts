@@ -1,0 +1,111 @@
+import { TensorcatError } from '@tensorcat/core';
+import { checkCount, describeValue } from '@tensorcat/core/toolkit';
+import type { Job } from 'bullmq';
+import { connect, type ConnectOptions } from '../connection.js';
+import { COMMIT_TASK, encodeFailure, QUEUE_NAME, RANGE_TASK, type Failure } from '../job.js';
+import { invalidJob } from '../validate.js';
+import { createJobCache } from './job-cache.js';
+import { resolveRoots } from './roots.js';
+import { commit, willRetry, writeRange, type TaskContext } from './tasks.js';
+
+/** A range that has outlasted this many workers is more likely their killer than unlucky. */
+const MOST_STALLS = 20;
+
+export interface WorkerOptions extends ConnectOptions {
+  /** Folders, and s3:// or http(s):// prefixes. Default: the working directory. */
+  roots?: readonly string[];
+  /** Ranges at once. Default 4. */
+  concurrency?: number;
+  /** For the buffers of all ranges together. Default 96 MiB. */
+  memory?: number;
+  /** How long a silent worker keeps its ranges. Default 30,000. */
+  lockMs?: number;
+  onEvent?(event: WorkerEvent): void;
+}
+
+/** `task` is "commit" or, say, "range 7". */
+export type WorkerEvent =
+  | { type: 'started' | 'finished'; job: string; task: string }
+  | ({ type: 'failed'; job: string; task: string; willRetry: boolean } & Failure)
+  | { type: 'warning'; message: string };
+
+export interface ClusterWorker {
+  /** The queue's URL without its user and password. */
+  address: string;
+  roots: readonly string[];
+  /** Takes no more ranges, finishes those in hand, and disconnects. */
+  close(): Promise<void>;
+}
+
+function perform(context: TaskContext, task: Job, lockLost?: AbortSignal): Promise<unknown> {
+  if (task.name === COMMIT_TASK) return commit(context, task);
+  if (task.name === RANGE_TASK && task.parent?.id)
+    return writeRange(context, task.parent.id, task, lockLost);
+  throw invalidJob(`${describeValue(task.name)} is not a task of a job`);
+}
+
+/** Resolves once the worker is listening. */
+export async function startWorker(
+  url: string,
+  options: WorkerOptions = {},
+): Promise<ClusterWorker> {
+  const { concurrency = 4, memory = 96 * 2 ** 20, lockMs = 30_000, onEvent } = options;
+  checkCount('concurrency', concurrency);
+  checkCount('memory', memory);
+  checkCount('lockMs', lockMs);
+  const roots = await resolveRoots(options.roots?.length ? options.roots : [process.cwd()]);
+  const connection = await connect(url, options);
+  const { bullmq, redis, queue, address, describe } = connection;
+  const jobs = createJobCache(queue, roots);
+  const context = { queue, roots, jobs, memory: Math.ceil(memory / concurrency) };
+
+  async function run(task: Job, _token?: string, lockLost?: AbortSignal): Promise<unknown> {
+    const index = describeValue((task.data as { index?: unknown } | null)?.index);
+    const about = {
+      job: task.parent?.id ?? task.id!,
+      task: task.name === RANGE_TASK ? `range ${index}` : task.name,
+    };
+    onEvent?.({ type: 'started', ...about });
+    try {
+      const result = await perform(context, task, lockLost);
+      onEvent?.({ type: 'finished', ...about });
+      return result;
+    } catch (error) {
+      const failure =
+        error instanceof TensorcatError
+          ? { code: error.code, message: error.message }
+          : { code: 'JOB_FAILED', message: describe(error) };
+      const again = willRetry(task, error);
+      onEvent?.({ type: 'failed', ...about, ...failure, willRetry: again });
+      throw new (again ? Error : bullmq.UnrecoverableError)(encodeFailure(failure));
+    }
+  }
+
+  const worker = new bullmq.Worker(QUEUE_NAME, run, {
+    connection: redis,
+    concurrency,
+    lockDuration: lockMs,
+    stalledInterval: Math.ceil(lockMs / 2),
+    maxStalledCount: MOST_STALLS,
+    runRetryDelay: 1000,
+  });
+  worker.on('lockRenewalFailed', (ids) => {
+    for (const id of ids) worker.cancelJob(id, 'its lock ran out, so another worker has it now');
+  });
+  worker.on('error', (error) => {
+    // `onConnection` has told of a lost server, once.
+    if (redis.status === 'ready') onEvent?.({ type: 'warning', message: describe(error) });
+  });
+  await worker.waitUntilReady();
+
+  async function stop(): Promise<void> {
+    // With the server away, no range in hand could be reported.
+    const away = redis.status !== 'ready';
+    if (away) worker.cancelAllJobs('the worker is stopping');
+    await worker.close(away);
+    await connection.close();
+    await jobs.close();
+  }
+  let stopping: Promise<void> | undefined;
+  return { address, roots, close: () => (stopping ??= stop()) };
+}
