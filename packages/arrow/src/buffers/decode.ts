@@ -1,0 +1,137 @@
+// A buffer's bytes in order, whether it is compressed or not. A compressed buffer is its decoded
+// length as an int64, then frames; a length of -1 means that plain bytes follow.
+import type { ByteSource } from '@tensorcat/core';
+import { blocksOf, readBlocks, readBytes } from '@tensorcat/core/toolkit';
+import { invalidFile, type Named } from '../errors.js';
+import { viewOf } from '../ipc/checked-buffer.js';
+import type { Codec, StoredBuffer } from '../ipc/message.js';
+import type { Span } from '../ipc/window.js';
+import { createByteQueue, type ByteQueue } from './queue.js';
+
+const PREFIX_BYTES = 8;
+const READ_BYTES = 2 ** 20;
+const READS_ALIVE = 2;
+const SCAN_BYTES = 2 ** 16;
+
+export interface Decoding {
+  signal?: AbortSignal;
+  /** The memory that the decoding holds, kept up to date by it. */
+  memoryBytes?: number;
+}
+
+/** Gives chunks that are each valid until the next. It may stop checking past `length` bytes. */
+export type FrameDecoder = (
+  input: ByteQueue,
+  length: number,
+  onMemory: (bytes: number) => void,
+) => AsyncGenerator<Uint8Array, void>;
+
+/** The most that one stored byte can stand for: 255 in a match length, or a run of 128 KiB in 4. */
+const MOST_EXPANSION: Record<Codec, number> = { lz4: 255, zstd: 2 ** 15 };
+
+const LOADERS: Record<Codec, () => Promise<FrameDecoder>> = {
+  lz4: async () => (await import('../codecs/lz4.js')).decodeLz4,
+  zstd: async () => (await import('../codecs/zstd.js')).loadZstd(),
+};
+const loaded: Partial<Record<Codec, FrameDecoder>> = {};
+
+export function bufferTooShort(file: Named): Error {
+  return invalidFile(file, 'a buffer is shorter than its batch says');
+}
+
+/** Refuses a buffer that cannot hold `length` bytes, without reading it. */
+export function checkCapacity(file: Named, buffer: StoredBuffer, length: number): void {
+  const capacity = buffer.codec
+    ? Math.max(0, buffer.length - PREFIX_BYTES) * MOST_EXPANSION[buffer.codec]
+    : buffer.length;
+  if (length > capacity) throw bufferTooShort(file);
+}
+
+/** Undefined for plain bytes. */
+function lengthInPrefix(file: Named, buffer: StoredBuffer, prefix: Uint8Array): number | undefined {
+  if (prefix.length < PREFIX_BYTES) throw bufferTooShort(file);
+  const length = Number(viewOf(prefix).getBigInt64(0, true));
+  if (length === -1) return undefined;
+  if (length < 0) throw invalidFile(file, `a compressed buffer gives ${length} as its length`);
+  checkCapacity(file, buffer, length);
+  return length;
+}
+
+export async function decodedLength(
+  bytes: ByteSource,
+  buffer: StoredBuffer,
+  signal?: AbortSignal,
+): Promise<number> {
+  if (!buffer.codec || buffer.length === 0) return buffer.length;
+  const prefix = await readBytes(bytes, buffer.at, Math.min(buffer.length, PREFIX_BYTES), {
+    signal,
+  });
+  return lengthInPrefix(bytes, buffer, prefix) ?? buffer.length - PREFIX_BYTES;
+}
+
+/** Each chunk is valid until the next. Lengths and checksums are verified before it ends. */
+export async function* decodeBuffer(
+  bytes: ByteSource,
+  buffer: StoredBuffer,
+  decoding: Decoding,
+): AsyncGenerator<Uint8Array, void> {
+  const { at, length: storedLength, codec } = buffer;
+  const { signal } = decoding;
+  if (storedLength === 0) return;
+  const inputBytes = (decoding.memoryBytes = Math.min(storedLength, READS_ALIVE * READ_BYTES));
+  const reading = { blockBytes: READ_BYTES, depth: READS_ALIVE, reuse: true, signal };
+  const stored =
+    storedLength <= READ_BYTES
+      ? [await readBytes(bytes, at, storedLength, { signal })]
+      : readBlocks(bytes, at, at + storedLength, reading);
+  if (!codec) return yield* stored;
+  const input = createByteQueue(stored, bytes.name);
+  try {
+    const length = lengthInPrefix(bytes, buffer, await input.take(PREFIX_BYTES));
+    if (length === 0) return;
+    if (length === undefined) {
+      for (let chunk; (chunk = await input.some()).length > 0;) yield chunk;
+      return;
+    }
+    const decode = (loaded[codec] ??= await LOADERS[codec]());
+    let total = 0;
+    const onMemory = (held: number): void => void (decoding.memoryBytes = inputBytes + held);
+    for await (const chunk of decode(input, length, onMemory)) {
+      if ((total += chunk.length) > length) break;
+      signal?.throwIfAborted();
+      yield chunk;
+    }
+    if (total !== length) {
+      throw invalidFile(
+        bytes,
+        `a compressed buffer does not hold the ${length} bytes that it says`,
+      );
+    }
+  } finally {
+    await input.close();
+  }
+}
+
+/** A span of the decoded bytes, in blocks that hold whole integers of any width. */
+export async function* scanBuffer(
+  bytes: ByteSource,
+  buffer: StoredBuffer,
+  { at, length }: Span,
+  signal?: AbortSignal,
+): AsyncGenerator<Uint8Array, void> {
+  checkCapacity(bytes, buffer, at + length);
+  const queue = createByteQueue(
+    decodeBuffer(bytes, buffer.codec ? buffer : { at: buffer.at + at, length }, { signal }),
+  );
+  try {
+    if (buffer.codec) await queue.skip(at);
+    for (const block of blocksOf(0, length, SCAN_BYTES)) {
+      const taken = await queue.take(block.length);
+      if (taken.length < block.length) throw bufferTooShort(bytes);
+      yield taken;
+    }
+    await queue.skip(Infinity);
+  } finally {
+    await queue.close();
+  }
+}

@@ -1,0 +1,96 @@
+// The reference ZSTD decoder, as zstddec compiles it to WebAssembly. Its functions are called
+// directly: zstddec's own loop never looks at their errors, and frees nothing when it is left early.
+import { TensorcatError } from '@tensorcat/core';
+import { ZSTDDecoder } from 'zstddec/stream';
+import type { FrameDecoder } from '../buffers/decode.js';
+import type { ByteQueue } from '../buffers/queue.js';
+import { invalidFile, limitExceeded } from '../errors.js';
+
+/** The library refuses more by itself, before it allocates. So does the zstd command. */
+const MAX_WINDOW_BYTES = 2 ** 27;
+const BLOCK_BYTES = 2 ** 17;
+const CONTEXT_BYTES = 2 ** 19;
+const FRAME_HEADER_BYTES = 6;
+const ERRORS = { windowTooLarge: -16, checksum: -22, memory: -64 };
+
+interface Library {
+  memory: WebAssembly.Memory;
+  malloc(size: number): number;
+  free(pointer: number): void;
+  ZSTD_createDCtx(): number;
+  ZSTD_freeDCtx(context: number): number;
+  /** Takes two structs of pointer, size and position. Returns 0 at the end of a frame. */
+  ZSTD_decompressStream(context: number, output: number, input: number): number;
+}
+
+class Loader extends ZSTDDecoder {
+  /** `init` resolves to what this returns, for every caller in the process. */
+  override _init(result: WebAssembly.WebAssemblyInstantiatedSource): WebAssembly.Exports {
+    super._init(result);
+    return result.instance.exports;
+  }
+}
+
+export async function loadZstd(): Promise<FrameDecoder> {
+  const library = (await new Loader().init()) as unknown as Library;
+  return (input, length, onMemory) => decodeFrames(library, input, length, onMemory);
+}
+
+function errorFor(input: ByteQueue, code: number): Error {
+  if (code === ERRORS.windowTooLarge) {
+    return limitExceeded(input, 'a ZSTD window of too many bytes', MAX_WINDOW_BYTES);
+  }
+  if (code === ERRORS.memory) {
+    return new TensorcatError(
+      'OUT_OF_MEMORY',
+      'The ZSTD decoder ran out of memory. Read fewer files at once.',
+    );
+  }
+  return invalidFile(
+    input,
+    `its ZSTD data ${code === ERRORS.checksum ? 'fails a checksum' : 'is invalid'}`,
+  );
+}
+
+/** The history that a frame needs. A frame of one segment needs all of itself. */
+function windowBytes([, , , , flags = 0, window = 0]: Uint8Array, length: number): number {
+  return flags & 0x20
+    ? length
+    : Math.min(length, 2 ** (10 + (window >> 3)) * (1 + (window & 7) / 8));
+}
+
+async function* decodeFrames(
+  library: Library,
+  input: ByteQueue,
+  length: number,
+  onMemory: (bytes: number) => void,
+): AsyncGenerator<Uint8Array, void> {
+  let piece = await input.take(FRAME_HEADER_BYTES);
+  onMemory(windowBytes(piece, length) + CONTEXT_BYTES + 3 * BLOCK_BYTES);
+  // Growth detaches views of the library's memory, and any decoder may cause it: chunks are copied.
+  const chunk = new Uint8Array(Math.min(length, BLOCK_BYTES));
+  const context = library.ZSTD_createDCtx();
+  const structs = library.malloc(24 + 2 * BLOCK_BYTES);
+  const [inputAt, outputAt] = [structs + 24, structs + 24 + BLOCK_BYTES];
+  const fields = (): Uint32Array => new Uint32Array(library.memory.buffer, structs, 6);
+  try {
+    if (context === 0 || structs === 0) throw errorFor(input, ERRORS.memory);
+    let total = 0;
+    for (; piece.length > 0; piece = await input.some(BLOCK_BYTES)) {
+      new Uint8Array(library.memory.buffer).set(piece, inputAt);
+      for (let used = 0, made = 0; used < piece.length || made === chunk.length;) {
+        fields().set([inputAt, piece.length, used, outputAt, chunk.length, 0]);
+        const status = library.ZSTD_decompressStream(context, structs + 12, structs);
+        if (status < 0) throw errorFor(input, status);
+        [used, made] = [fields()[2]!, fields()[5]!];
+        chunk.set(new Uint8Array(library.memory.buffer, outputAt, made));
+        if (made > 0) yield chunk.subarray(0, made);
+        if ((total += made) >= length && status === 0) return;
+      }
+    }
+    throw invalidFile(input, 'its ZSTD data ends early');
+  } finally {
+    library.free(structs);
+    library.ZSTD_freeDCtx(context);
+  }
+}

@@ -1,0 +1,92 @@
+// The values of all of a column's batches, end to end, as little-endian elements of whole bytes.
+import { elementSize, type ByteSource, type RangeReader } from '@tensorcat/core';
+import {
+  blocksOf,
+  bytesOf,
+  createRangeMap,
+  inputRanges,
+  sourceFromBytes,
+  swapBytes,
+  withStaging,
+} from '@tensorcat/core/toolkit';
+import { segmentReader } from '../buffers/segments.js';
+import type { Column } from './plan.js';
+import type { Run } from './walk.js';
+
+const TILE_ELEMENTS = 2 ** 23;
+
+export interface Values extends RangeReader {
+  close(): Promise<void>;
+}
+
+export function openValues(bytes: ByteSource, column: Column, runs: readonly Run[]): Values {
+  const { dtype, packing } = column;
+  if (packing === 'bits') return openBits(bytes, runs);
+  const size = elementSize(dtype);
+  const stored = segmentReader(
+    bytes,
+    runs.map(({ buffer, first, count }) => ({ buffer, skip: first * size, length: count * size })),
+  );
+  const { close } = stored;
+  if (column.bigEndian && size > 1) {
+    const elements = sourceFromBytes({ dtype, shape: [stored.size / size] }, stored);
+    return { read: swapBytes(elements).read, close };
+  }
+  if (packing === 'bytes') return stored;
+  return {
+    async read(byteOffset, into, options) {
+      await stored.read(byteOffset, into, options);
+      for (let at = 0; at < into.length; at++) if (into[at]! > 1) into[at] = 1;
+    },
+    close,
+  };
+}
+
+/** Lowest bit first. `firstBit` is below 8. */
+export function unpackBits(packed: Uint8Array, firstBit: number, into: Uint8Array): void {
+  const view = new DataView(into.buffer, into.byteOffset, into.length);
+  let at = 0;
+  let byte = 0;
+  for (; at + 8 <= into.length; at += 8, byte++) {
+    const bits = (packed[byte]! | (firstBit && packed[byte + 1]! << 8)) >> firstBit;
+    // The product moves bit i of a nibble to bit 8i.
+    view.setUint32(at, ((bits & 15) * 0x204081) & 0x01010101, true);
+    view.setUint32(at + 4, (((bits >> 4) & 15) * 0x204081) & 0x01010101, true);
+  }
+  for (let bit = firstBit; at < into.length; at++, bit++) {
+    into[at] = (packed[byte + (bit >> 3)]! >> (bit & 7)) & 1;
+  }
+}
+
+function openBits(bytes: ByteSource, runs: readonly Run[]): Values {
+  const segments = runs.map(({ buffer, first, count }) => {
+    const skip = Math.floor(first / 8);
+    return { buffer, skip, length: Math.ceil((first + count) / 8) - skip };
+  });
+  const stored = segmentReader(bytes, segments);
+  const byteStarts = createRangeMap({ widths: segments.map(({ length }) => length) }).starts;
+  const elements = createRangeMap({ widths: runs.map(({ count }) => count) });
+  const bitAt = (run: number, element: number): number =>
+    8 * byteStarts[run]! + (runs[run]!.first % 8) + element;
+  return {
+    async read(byteOffset, into, options) {
+      for (const tile of blocksOf(0, into.length, TILE_ELEMENTS)) {
+        const ranges = inputRanges(elements, byteOffset + tile.offset, tile.length);
+        const [first, last] = [ranges[0]!, ranges.at(-1)!];
+        const from = Math.floor(bitAt(first.input, first.byteOffset) / 8);
+        const to = Math.ceil(bitAt(last.input, last.byteOffset + last.length) / 8);
+        await withStaging(to - from, async (packed) => {
+          await stored.read(from, packed, options);
+          let at = tile.offset;
+          for (const range of ranges) {
+            const bit = bitAt(range.input, range.byteOffset);
+            const source = packed.subarray(Math.floor(bit / 8) - from);
+            unpackBits(source, bit % 8, bytesOf(into, at, range.length));
+            at += range.length;
+          }
+        });
+      }
+    },
+    close: stored.close,
+  };
+}

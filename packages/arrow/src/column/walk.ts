@@ -1,0 +1,183 @@
+// Goes through a column batch by batch, and finds its shape and where its values lie.
+import { elementSize, type ByteSource, type ReadOptions } from '@tensorcat/core';
+import { elementCount, formatShape, isShape, sameShape } from '@tensorcat/core/toolkit';
+import { checkCapacity } from '../buffers/decode.js';
+import { invalidFile, limitExceeded, type Named } from '../errors.js';
+import { arraysOf, type StoredArray } from '../ipc/arrays.js';
+import { itemsOf } from '../ipc/checked-buffer.js';
+import type { Batch, StoredBuffer } from '../ipc/message.js';
+import type { Schema } from '../ipc/schema.js';
+import { MAX_RANK, MAX_ROW_SOURCES } from '../limits.js';
+import {
+  checkItems,
+  descend,
+  raggedRows,
+  scanIntegers,
+  type Context,
+  type Extents,
+  type Groups,
+} from './descend.js';
+import type { Column } from './plan.js';
+
+/** One batch's values: `count` elements of a buffer, from number `first` on. */
+export interface Run {
+  buffer: StoredBuffer;
+  first: number;
+  count: number;
+}
+
+/** A tensor among the values of all the runs, starting at element `first`. */
+export interface Placement {
+  first: number;
+  /** As stored. */
+  shape: number[];
+  /** Logical axis i is stored axis `axes[i]`. */
+  axes: number[];
+}
+
+export interface Walk {
+  runs: Run[];
+  /** Adds a batch to the one tensor that the column is. */
+  add(near: ByteSource, batch: Batch): Promise<void>;
+  /** The tensor of the batches added so far. */
+  whole(): Placement;
+  /** Adds a batch whose rows are each a tensor. */
+  addRows(near: ByteSource, batch: Batch): Promise<Placement[]>;
+}
+
+export function createWalk(
+  file: Named,
+  schema: Schema,
+  column: Column,
+  { signal }: ReadOptions,
+): Walk {
+  const { label, levels, variable } = column;
+  const runs: Run[] = [];
+  const extents: Extents = [];
+  let rowShape: number[] | undefined;
+  let rows = 0;
+  let elements = 0;
+
+  async function visit(
+    bytes: ByteSource,
+    batch: Batch,
+    bounds: number[],
+    found: Extents,
+    onShape: (shape: number[]) => void,
+  ): Promise<number[]> {
+    const context = { bytes, label, bigEndian: schema.bigEndian, signal };
+    let array = arraysOf(file, schema.fields, batch)[column.index]!;
+    if (variable) {
+      await checkItems(context, { array, bounds });
+      await scanShapes(context, column, array, onShape);
+      array = array.children[variable.dataChild]!;
+    }
+    const values = await descend(context, { array, bounds }, levels, found);
+    const run = runOf(file, column, values);
+    const starts = values.bounds.map((bound) => elements + bound - run.first);
+    if (run.count > 0) runs.push(run);
+    rows += batch.rows;
+    elements += run.count;
+    if (!Number.isSafeInteger(rows + elements * elementSize(column.dtype))) {
+      throw invalidFile(file, `${label} claims more than 2^53 rows or bytes`);
+    }
+    return starts;
+  }
+
+  return {
+    runs,
+    async add(near, batch) {
+      await visit(near, batch, [0, batch.rows], extents, (shape) => {
+        if (sameShape((rowShape ??= [...shape]), shape)) return;
+        throw raggedRows(file, label, formatShape(rowShape), formatShape(shape));
+      });
+    },
+    whole: () => place(file, column, 0, [rows], (depth) => extents[depth]?.[0], rowShape),
+    async addRows(near, batch) {
+      if (rows + batch.rows > MAX_ROW_SOURCES) {
+        const remedy = 'Split it, or pad the rows and read it as one tensor.';
+        throw limitExceeded(file, 'too many rows to open one by one', MAX_ROW_SOURCES, remedy);
+      }
+      const found: Extents = [];
+      const shapes: number[][] = [];
+      const bounds = itemsOf(batch.rows + 1, (row) => row);
+      const starts = await visit(near, batch, bounds, found, (shape) => shapes.push([...shape]));
+      return itemsOf(batch.rows, (row) =>
+        place(file, column, starts[row]!, [], (depth) => found[depth]?.[row], shapes[row]),
+      );
+    },
+  };
+}
+
+function runOf(file: Named, { dtype, packing }: Column, { array, bounds }: Groups): Run {
+  const [first, end] = [bounds[0]!, bounds.at(-1)!];
+  const buffer = array.buffers[1]!;
+  checkCapacity(file, buffer, packing === 'bits' ? Math.ceil(end / 8) : end * elementSize(dtype));
+  return { buffer, first, count: end - first };
+}
+
+/** Visits the shape of each row of a variable-shape column. The array that it passes is reused. */
+async function scanShapes(
+  context: Context,
+  { variable }: Column,
+  struct: StoredArray,
+  onShape: (shape: number[]) => void,
+): Promise<void> {
+  if (struct.length === 0) return;
+  const { shapeChild, shapeLevel, extentBytes: width } = variable!;
+  const ranks: Extents = [];
+  const lists = { array: struct.children[shapeChild]!, bounds: [0, struct.length] };
+  const { array, bounds } = await descend(context, lists, [shapeLevel], ranks);
+  const rank = shapeLevel.size ?? ranks[0]![0]!;
+  if (rank > MAX_RANK) throw limitExceeded(context.bytes, `a tensor of rank ${rank}`, MAX_RANK);
+  if (rank === 0) return onShape([]);
+  const shape = new Array<number>(rank).fill(0);
+  let seen = 0;
+  const range = { width, first: bounds[0]!, count: rank * struct.length };
+  await scanIntegers(context, array.buffers[1]!, range, (extent) => {
+    shape[seen++ % rank] = extent;
+    if (seen % rank === 0) onShape(shape);
+  });
+}
+
+/** The shape of a variable-shape row. With no rows to go by, what the schema says of it. */
+function variableShape(file: Named, column: Column, found: number[] | undefined): number[] {
+  const { declared, shapeLevel } = column.variable!;
+  const rank = shapeLevel.size ?? found?.length ?? 1;
+  if (rank > MAX_RANK) throw limitExceeded(file, `a tensor of rank ${rank}`, MAX_RANK);
+  const shape = found ?? itemsOf(rank, (axis) => declared?.[axis] ?? 0);
+  const agrees = declared?.every((extent, axis) => (extent ?? shape[axis]) === shape[axis]) ?? true;
+  if (!isShape(shape) || !agrees || (column.levels[0]!.permutation?.length ?? rank) !== rank) {
+    const problem = `a row of shape ${formatShape(shape)}, which its metadata does not allow`;
+    throw invalidFile(file, `${column.label} has ${problem}`);
+  }
+  return shape;
+}
+
+function place(
+  file: Named,
+  column: Column,
+  first: number,
+  outer: number[],
+  extentAt: (depth: number) => number | undefined,
+  rowShape: number[] | undefined,
+): Placement {
+  const shape = [...outer];
+  const axes = [...outer.keys()];
+  for (const [depth, level] of column.levels.entries()) {
+    const found = extentAt(depth);
+    const dims = column.variable
+      ? variableShape(file, column, rowShape)
+      : (level.shape ?? [level.size ?? found ?? 0]);
+    if (found !== undefined && found !== elementCount(dims)) {
+      const problem = `declares the shape ${formatShape(dims)}, but its lists hold ${found} values`;
+      throw invalidFile(file, `${column.label} ${problem}`);
+    }
+    axes.push(...(level.permutation ?? [...dims.keys()]).map((axis) => shape.length + axis));
+    shape.push(...dims);
+  }
+  if (shape.length > MAX_RANK) {
+    throw limitExceeded(file, `a tensor of rank ${shape.length}`, MAX_RANK);
+  }
+  return { first, shape, axes };
+}

@@ -1,0 +1,176 @@
+// The messages of a file that can seek, found from metadata alone.
+import { TensorcatError, type ByteSource, type ReadOptions } from '@tensorcat/core';
+import { byteSourceOf, describeValue, mapAhead } from '@tensorcat/core/toolkit';
+import { invalidFile, truncatedFile } from '../errors.js';
+import type { WarningOptions } from '../options.js';
+import { CheckedBuffer, itemsOf, viewOf } from './checked-buffer.js';
+import * as fb from './generated.js';
+import { checkHeaderLength, readMessage, type Ending, type Message } from './message.js';
+import { readSchema, type Schema } from './schema.js';
+import {
+  checkKind,
+  FILE_MAGIC,
+  readFirstMessage,
+  sniff,
+  SNIFF_BYTES,
+  textOf,
+  warnOfEnding,
+} from './start.js';
+import { FIRST_READ_BYTES, groupNeighbours, openWindow, type Span, type Window } from './window.js';
+
+const READS_AT_ONCE = 8;
+/** The footer's length, then the magic. */
+const TRAILER_BYTES = 4 + FILE_MAGIC.length;
+
+/** `near` is the file, with the bytes around the message at hand. */
+export type Placed<K extends Message['kind']> = Message & { kind: K; near: ByteSource };
+
+export interface Table {
+  format: 'arrow-file' | 'arrow-stream';
+  schema: Schema;
+  /** The schema's message, in a stream. */
+  first?: Message;
+  /** In the order in which they apply. Each call walks the file anew. */
+  messages(options: WarningOptions): AsyncIterable<Placed<'batch' | 'dictionary'>>;
+}
+
+export interface TensorMessages {
+  format: 'arrow-tensor-message';
+  messages(options: WarningOptions): AsyncIterable<Placed<'tensor'>>;
+}
+
+export function toByteSource(bytes: ByteSource | Uint8Array): ByteSource {
+  if (ArrayBuffer.isView(bytes)) return byteSourceOf(bytes);
+  if (typeof bytes?.read === 'function' && Number.isSafeInteger(bytes.size)) return bytes;
+  throw new TensorcatError(
+    'INVALID_OPTION',
+    `The Arrow data is ${describeValue(bytes)}. Pass a Uint8Array or a ByteSource. ` +
+      'For a path, a URL or a Blob, use openTensor from @tensorcat/io.',
+  );
+}
+
+export async function openContainer(
+  bytes: ByteSource,
+  options: ReadOptions,
+): Promise<Table | TensorMessages> {
+  const window = openWindow(bytes, options);
+  const framing = sniff(bytes, await window.take(SNIFF_BYTES));
+  const start = window.near;
+  if (framing === 'file') return openFile(start, options);
+  window.position = 0;
+  const first = await readFirstMessage(window, framing);
+  if (first.kind === 'tensor') {
+    return { format: 'arrow-tensor-message', messages: (walk) => stream(start, 0, walk, 'tensor') };
+  }
+  checkBody(bytes, first);
+  return {
+    format: 'arrow-stream',
+    schema: first.schema,
+    first,
+    messages: (walk) => stream(start, first.end, walk, 'batch', 'dictionary'),
+  };
+}
+
+function checkBody(bytes: ByteSource, message: Message): void {
+  if (message.end <= bytes.size) return;
+  throw truncatedFile(
+    bytes,
+    `${message.end - bytes.size} bytes before the end of a message's body`,
+  );
+}
+
+async function readAt<K extends Message['kind']>(
+  window: Window,
+  at: number,
+  kinds: K[],
+): Promise<Placed<K> | Ending> {
+  window.position = at;
+  const message = await readMessage(window);
+  if (typeof message === 'string') return message;
+  checkKind(window, message, ...kinds);
+  checkBody(window.near, message);
+  return Object.assign(message, { near: window.near });
+}
+
+async function* stream<K extends Message['kind']>(
+  bytes: ByteSource,
+  from: number,
+  options: WarningOptions,
+  ...kinds: K[]
+): AsyncGenerator<Placed<K>> {
+  const window = openWindow(bytes, options);
+  let message = await readAt(window, from, kinds);
+  for (; typeof message !== 'string'; message = await readAt(window, message.end, kinds)) {
+    yield message;
+  }
+  // Tensor messages need no end marker.
+  if (message === 'none' && kinds[0] === 'tensor') return;
+  warnOfEnding(bytes, message, window.position < bytes.size, options);
+}
+
+/** Only the footer is to be trusted: polars writes the leading schema with no prefix. */
+async function openFile(bytes: ByteSource, options: ReadOptions): Promise<Table> {
+  const window = openWindow(bytes, options);
+  window.position = Math.max(0, bytes.size - FIRST_READ_BYTES);
+  const trailer = (await window.take(FIRST_READ_BYTES)).subarray(-TRAILER_BYTES);
+  if (bytes.size < SNIFF_BYTES + TRAILER_BYTES || textOf(trailer.subarray(4)) !== FILE_MAGIC) {
+    throw truncatedFile(bytes, 'without the footer of an Arrow file');
+  }
+  const length = viewOf(trailer).getInt32(0, true);
+  checkHeaderLength(bytes, length);
+  window.position = bytes.size - TRAILER_BYTES - length;
+  let unclaimed = window.position - SNIFF_BYTES;
+  if (unclaimed < 0) throw invalidFile(bytes, 'its footer is longer than the file');
+  const buffer = new CheckedBuffer(await window.take(length), bytes);
+  const footer = fb.Footer.getRootAsFooter(buffer);
+  const readBlock = (block: fb.Block | null): Span => {
+    const at = buffer.count(block!.offset(), "a batch's offset");
+    const header = buffer.count(block!.metaDataLength(), "a batch's length");
+    const body = buffer.count(block!.bodyLength(), "a batch's length");
+    if ((unclaimed -= header + body) < 0 || at + header + body > bytes.size) {
+      throw invalidFile(bytes, 'its footer lists more bytes than the file has');
+    }
+    // A small body comes with its header, which saves reads where it has offsets to check.
+    return { at, length: header + (body <= FIRST_READ_BYTES ? body : 0) };
+  };
+  const dictionaries = itemsOf(footer.dictionariesLength(), (i) =>
+    readBlock(footer.dictionaries(i)),
+  );
+  const batches = itemsOf(footer.recordBatchesLength(), (i) => readBlock(footer.recordBatches(i)));
+  return {
+    format: 'arrow-file',
+    schema: readSchema(buffer, buffer.required(footer.schema(), 'a schema')),
+    async *messages(walk) {
+      yield* listed(bytes, dictionaries, 'dictionary', walk);
+      yield* listed(bytes, batches, 'batch', walk);
+    },
+  };
+}
+
+async function* listed<K extends Message['kind']>(
+  bytes: ByteSource,
+  blocks: Span[],
+  kind: K,
+  { signal }: ReadOptions,
+): AsyncGenerator<Placed<K>> {
+  const windows = mapAhead(
+    groupNeighbours(blocks, (block) => block),
+    READS_AT_ONCE,
+    async ({ at, length, items }, stop) => {
+      const window = openWindow(bytes, { signal: stop }, Math.min(length, 2 ** 21));
+      window.position = at;
+      await window.take(1);
+      return { window, items };
+    },
+    signal,
+  );
+  for await (const { window, items } of windows) {
+    for (const { at } of items) {
+      const message = await readAt(window, at, [kind]);
+      if (typeof message === 'string') {
+        throw invalidFile(bytes, `its footer lists a ${kind} that is not there`);
+      }
+      yield message;
+    }
+  }
+}

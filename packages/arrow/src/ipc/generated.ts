@@ -1,0 +1,32 @@
+// Arrow's generated flatbuffer classes. They come by subpath, since apache-arrow's index takes
+// several times as long to load.
+export { Block } from 'apache-arrow/fb/block';
+export { Buffer } from 'apache-arrow/fb/buffer';
+export { Date } from 'apache-arrow/fb/date';
+export { Decimal } from 'apache-arrow/fb/decimal';
+export { DictionaryBatch } from 'apache-arrow/fb/dictionary-batch';
+export { DictionaryEncoding } from 'apache-arrow/fb/dictionary-encoding';
+export { Duration } from 'apache-arrow/fb/duration';
+export { Endianness } from 'apache-arrow/fb/endianness';
+export { Field } from 'apache-arrow/fb/field';
+export { FieldNode } from 'apache-arrow/fb/field-node';
+export { FixedSizeBinary } from 'apache-arrow/fb/fixed-size-binary';
+export { FixedSizeList } from 'apache-arrow/fb/fixed-size-list';
+export { FloatingPoint } from 'apache-arrow/fb/floating-point';
+export { Footer } from 'apache-arrow/fb/footer';
+export { Int } from 'apache-arrow/fb/int';
+export { Interval } from 'apache-arrow/fb/interval';
+export { KeyValue } from 'apache-arrow/fb/key-value';
+export { Map } from 'apache-arrow/fb/map';
+export { Message } from 'apache-arrow/fb/message';
+export { MessageHeader } from 'apache-arrow/fb/message-header';
+export { MetadataVersion } from 'apache-arrow/fb/metadata-version';
+export { RecordBatch } from 'apache-arrow/fb/record-batch';
+export { Schema } from 'apache-arrow/fb/schema';
+export { Tensor } from 'apache-arrow/fb/tensor';
+export { TensorDim } from 'apache-arrow/fb/tensor-dim';
+export { Time } from 'apache-arrow/fb/time';
+export { Timestamp } from 'apache-arrow/fb/timestamp';
+export { Type } from 'apache-arrow/fb/type';
+export { Union } from 'apache-arrow/fb/union';
+export { Builder, ByteBuffer, Encoding } from 'flatbuffers';

@@ -1,0 +1,84 @@
+import { limitExceeded } from '../errors.js';
+import { MAX_FIELDS, MAX_NESTING } from '../limits.js';
+import { itemsOf, type CheckedBuffer } from './checked-buffer.js';
+import { integerType, readType, type DataType } from './data-type.js';
+import * as fb from './generated.js';
+
+/** Values stay bytes: Ray's are not text. */
+export type Metadata = Map<string, Uint8Array>;
+
+export interface Field {
+  name: string;
+  nullable: boolean;
+  /** For a dictionary, the type of its values. */
+  type: DataType;
+  children: Field[];
+  metadata: Metadata;
+  dictionary?: { id: bigint; indexType: DataType; ordered: boolean };
+}
+
+export interface Schema {
+  fields: Field[];
+  metadata: Metadata;
+  bigEndian: boolean;
+}
+
+export const EXTENSION_NAME = 'ARROW:extension:name';
+export const EXTENSION_METADATA = 'ARROW:extension:metadata';
+
+const decoder = new TextDecoder();
+
+export function metadataText(metadata: Metadata, key: string): string | undefined {
+  const value = metadata.get(key);
+  return value && decoder.decode(value);
+}
+
+export function metadataFrom(entries: Iterable<[string, string]>): Metadata {
+  const encoder = new TextEncoder();
+  return new Map(Array.from(entries, ([key, value]) => [key, encoder.encode(value)]));
+}
+
+export function readMetadata(holder: fb.Field | fb.Schema | fb.Message): Metadata {
+  const metadata: Metadata = new Map();
+  for (let index = 0; index < holder.customMetadataLength(); index++) {
+    const entry = holder.customMetadata(index)!;
+    const value = entry.value(fb.Encoding.UTF8_BYTES) as Uint8Array | null;
+    // A copy, so that the schema does not keep alive the buffer that it was read from.
+    metadata.set(entry.key() ?? '', new Uint8Array(value ?? []));
+  }
+  return metadata;
+}
+
+export function readSchema(buffer: CheckedBuffer, schema: fb.Schema): Schema {
+  // Offsets can share a child, so a small header can spell out an enormous tree.
+  let count = 0;
+  function readField(field: fb.Field, depth: number): Field {
+    if ((count += 1 + field.customMetadataLength()) > MAX_FIELDS) {
+      throw limitExceeded(buffer.file, 'too many fields and metadata entries', MAX_FIELDS);
+    }
+    if (depth > MAX_NESTING) {
+      throw limitExceeded(buffer.file, 'too many levels of nesting', MAX_NESTING);
+    }
+    const dictionary = field.dictionary();
+    const index = dictionary?.indexType();
+    return {
+      name: field.name() ?? '',
+      nullable: field.nullable(),
+      type: readType(buffer, field),
+      children: itemsOf(field.childrenLength(), (at) => readField(field.children(at)!, depth + 1)),
+      metadata: readMetadata(field),
+      dictionary: dictionary
+        ? {
+            id: dictionary.id(),
+            indexType: integerType(index?.bitWidth() ?? 32, index?.isSigned() ?? true),
+            ordered: dictionary.isOrdered(),
+          }
+        : undefined,
+    };
+  }
+  return {
+    fields: itemsOf(schema.fieldsLength(), (index) => readField(schema.fields(index)!, 1)),
+    metadata: readMetadata(schema),
+    bigEndian: schema.endianness() !== fb.Endianness.Little,
+  };
+}

@@ -1,0 +1,86 @@
+// Metadata lies in small pieces all over a file, and a read may be an HTTP request. So neighbours
+// are fetched together, and later reads near them are served from memory.
+import type { ByteSource, ReadOptions } from '@tensorcat/core';
+import { readBytes } from '@tensorcat/core/toolkit';
+import type { Input } from './message.js';
+
+/** Reading through a gap shorter than this is cheaper than another read. */
+const GAP_BYTES = 2 ** 16;
+const SPAN_BYTES = 2 ** 21;
+export const FIRST_READ_BYTES = 2 ** 12;
+
+export interface Span {
+  at: number;
+  length: number;
+}
+
+/** The same bytes. Those from `at` on that `held` has are not read again. */
+export function holding(bytes: ByteSource, at: number, held: Uint8Array): ByteSource {
+  return {
+    name: bytes.name,
+    size: bytes.size,
+    async read(offset, into, options) {
+      const from = offset - at;
+      if (from < 0 || from + into.length > held.length) await bytes.read(offset, into, options);
+      else into.set(held.subarray(from, from + into.length));
+    },
+  };
+}
+
+/** Gathers consecutive items into spans that are each worth one read. */
+export function* groupNeighbours<T>(
+  items: Iterable<T>,
+  spanOf: (item: T) => Span,
+): Generator<Span & { items: T[] }> {
+  let group: (Span & { items: T[] }) | undefined;
+  for (const item of items) {
+    const { at, length } = spanOf(item);
+    const gap = group ? at - group.at - group.length : -1;
+    if (group && gap >= 0 && gap < GAP_BYTES && at + length - group.at <= SPAN_BYTES) {
+      group.items.push(item);
+      group.length = at + length - group.at;
+    } else {
+      if (group) yield group;
+      group = { at, length, items: [item] };
+    }
+  }
+  if (group) yield group;
+}
+
+/** An input whose `position` may be set. `near` is the file, with the last read at hand. */
+export interface Window extends Input {
+  near: ByteSource;
+}
+
+/** It reads further ahead for as long as each read lands close behind the one before. */
+export function openWindow(
+  bytes: ByteSource,
+  { signal }: ReadOptions,
+  firstBytes = FIRST_READ_BYTES,
+): Window {
+  let start = 0;
+  let held: Uint8Array = new Uint8Array(0);
+  let ahead = firstBytes;
+  const window: Window = {
+    name: bytes.name,
+    near: bytes,
+    position: 0,
+    async take(wanted) {
+      const at = window.position;
+      const length = Math.min(wanted, bytes.size - at);
+      if (length <= 0) return held.subarray(0, 0);
+      if (at < start || at + length > start + held.length) {
+        signal?.throwIfAborted();
+        const close = held.length > 0 && at >= start && at < start + held.length + GAP_BYTES;
+        ahead = close ? Math.min(4 * ahead, SPAN_BYTES) : firstBytes;
+        const size = Math.min(bytes.size - at, Math.max(length, ahead));
+        held = await readBytes(bytes, at, size, { signal });
+        start = at;
+        window.near = holding(bytes, at, held);
+      }
+      window.position += length;
+      return held.subarray(at - start, at - start + length);
+    },
+  };
+  return window;
+}

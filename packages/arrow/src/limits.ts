@@ -1,0 +1,10 @@
+// What a file may claim. Each limit is far above real files, and is checked before it is acted on.
+
+/** One message's metadata, or a file's footer. */
+export const MAX_HEADER_BYTES = 2 ** 26;
+/** Fields at every depth of a schema, with their metadata entries. */
+export const MAX_FIELDS = 1_000_000;
+export const MAX_NESTING = 64;
+export const MAX_RANK = 64;
+/** Rows that are opened each as a tensor of its own. */
+export const MAX_ROW_SOURCES = 1_000_000;

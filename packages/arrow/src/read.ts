@@ -1,0 +1,3 @@
+export { openArrow, openArrowRows, type ArrowFormat, type ArrowSource } from './read/open.js';
+export { readArrowStream, type ReadArrowStreamOptions } from './read/stream.js';
+export type { OpenArrowOptions } from './options.js';

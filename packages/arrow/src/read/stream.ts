@@ -1,0 +1,186 @@
+// Reads bytes that cannot seek. Of each batch, only the chosen column's buffers are kept, and they
+// are then read as if from a file.
+import {
+  allocate,
+  readTensor,
+  TensorcatError,
+  type ByteSource,
+  type Tensor,
+  type TensorSource,
+} from '@tensorcat/core';
+import { describeValue, formatShape, indexAt, sameShape } from '@tensorcat/core/toolkit';
+import { createByteQueue, type ByteQueue } from '../buffers/queue.js';
+import { raggedRows } from '../column/descend.js';
+import { selectColumn } from '../column/select.js';
+import { logicalShape, placedSource } from '../column/source.js';
+import { openValues } from '../column/values.js';
+import { createWalk } from '../column/walk.js';
+import { fileError, truncatedFile } from '../errors.js';
+import { arraysOf, buffersOf } from '../ipc/arrays.js';
+import { readMessage, type Ending, type Message } from '../ipc/message.js';
+import type { Schema } from '../ipc/schema.js';
+import {
+  checkKind,
+  FILE_MAGIC,
+  readFirstMessage,
+  sniff,
+  SNIFF_BYTES,
+  textOf,
+  warnOfEnding,
+  type Framing,
+} from '../ipc/start.js';
+import type { Span } from '../ipc/window.js';
+import type { OpenArrowOptions } from '../options.js';
+import { messageIndex, messageSource, noSuchMessage } from './tensor-message.js';
+
+const FIRST_PAGE_BYTES = 2 ** 16;
+const PAGE_BYTES = 2 ** 24;
+
+export interface ReadArrowStreamOptions extends OpenArrowOptions {
+  /** What messages call the stream. */
+  name?: string;
+}
+
+/**
+ * One tensor for each batch that has rows, or for each Tensor message, as soon as it has arrived.
+ * A table with no rows gives one empty tensor. Chunks are not used once the next is asked for.
+ */
+export async function* readArrowStream(
+  bytes: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  options: ReadArrowStreamOptions = {},
+): AsyncGenerator<Tensor, void> {
+  const chunks = ArrayBuffer.isView(bytes) ? [bytes as unknown as Uint8Array] : bytes;
+  if (!(Symbol.asyncIterator in Object(chunks) || Symbol.iterator in Object(chunks))) {
+    const message = `The stream is ${describeValue(bytes)}. Pass an iterable of Uint8Array chunks.`;
+    throw new TensorcatError('INVALID_OPTION', message);
+  }
+  const queue = createByteQueue(chunks, options.name, options.signal);
+  try {
+    const framing = await enter(queue);
+    const first = await readFirstMessage(queue, framing);
+    if (first.kind === 'tensor') return yield* readMessages(queue, first, options);
+    await keepBody(queue, first, []);
+    const ending = yield* readBatches(queue, first.schema, options);
+    if (framing === 'file') await checkFooter(queue);
+    // What follows an end marker is not waited for: the sender may keep its end open.
+    else warnOfEnding(queue, ending, false, options);
+  } finally {
+    await queue.close();
+  }
+}
+
+/** Leaves the queue at the first message. */
+async function enter(queue: ByteQueue): Promise<Framing> {
+  let next = await queue.take(SNIFF_BYTES);
+  const framing = sniff(queue, next);
+  if (framing === 'file') {
+    // Some writers pad the magic to 64 bytes.
+    do next = await queue.take(8);
+    while (next.length > 0 && next.every((byte) => byte === 0));
+    if (next.length < 8) throw truncatedFile(queue, 'before its schema');
+    if (next[0] !== 0xff) {
+      const problem = 'is an Arrow file that can only be read from its footer.';
+      throw fileError('UNSUPPORTED_FORMAT', queue, `${problem} Use openArrow, or write a stream.`);
+    }
+  }
+  queue.unread(next);
+  return framing;
+}
+
+async function checkFooter(queue: ByteQueue): Promise<void> {
+  let last = '';
+  for (let chunk; (chunk = await queue.some()).length > 0;) {
+    last = (last + textOf(chunk.subarray(-FILE_MAGIC.length))).slice(-FILE_MAGIC.length);
+  }
+  if (last !== FILE_MAGIC) throw truncatedFile(queue, 'without the footer of an Arrow file');
+}
+
+/** Passes over a message's body, and keeps `spans` of it in pages that grow as the bytes arrive. */
+async function keepBody(queue: ByteQueue, { end }: Message, spans: Span[]): Promise<ByteSource> {
+  const starts: number[] = [];
+  const pages: Uint8Array[] = [];
+  const cut = (): Error => truncatedFile(queue, "inside a message's body");
+  for (const { at, length } of spans.toSorted((a, b) => a.at - b.at)) {
+    await queue.skip(at - queue.position);
+    while (queue.position < at + length) {
+      const most = Math.min(PAGE_BYTES, Math.max(FIRST_PAGE_BYTES, queue.position));
+      const page = new Uint8Array(Math.min(most, at + length - queue.position));
+      starts.push(queue.position);
+      pages.push(page);
+      for (let filled = 0; filled < page.length;) {
+        const piece = await queue.some(page.length - filled);
+        if (piece.length === 0) throw cut();
+        page.set(piece, filled);
+        filled += piece.length;
+      }
+    }
+  }
+  if (!(await queue.skip(end - queue.position))) throw cut();
+  return {
+    name: queue.name,
+    size: end,
+    async read(offset, into) {
+      for (let page = indexAt(starts, offset); starts[page]! < offset + into.length; page++) {
+        const from = offset - starts[page]!;
+        into.set(pages[page]!.subarray(Math.max(0, from), from + into.length), Math.max(0, -from));
+      }
+    },
+  };
+}
+
+async function readAndClose(source: TensorSource, signal?: AbortSignal): Promise<Tensor> {
+  try {
+    return await readTensor(source, { signal });
+  } finally {
+    await source.close?.();
+  }
+}
+
+async function* readMessages(
+  queue: ByteQueue,
+  first: Message,
+  { select, signal }: OpenArrowOptions,
+): AsyncGenerator<Tensor, void> {
+  let count = 0;
+  let message: Message | Ending = first;
+  for (; typeof message !== 'string'; message = await readMessage(queue), count++) {
+    checkKind(queue, message, 'tensor');
+    const wanted = select === undefined || messageIndex(select) === count;
+    const body = await keepBody(queue, message, wanted ? [message.tensor.data] : []);
+    if (!wanted) continue;
+    yield await readAndClose(messageSource(body, message.tensor), signal);
+    if (select !== undefined) return;
+  }
+  if (select !== undefined) throw noSuchMessage(queue, select, count);
+}
+
+async function* readBatches(
+  queue: ByteQueue,
+  schema: Schema,
+  options: OpenArrowOptions,
+): AsyncGenerator<Tensor, Ending> {
+  const column = selectColumn(queue, schema, options.select);
+  let rowShape: readonly number[] | undefined;
+  for (;;) {
+    const message = await readMessage(queue);
+    const walk = createWalk(queue, schema, column, options);
+    if (typeof message === 'string') {
+      if (!rowShape) yield allocate({ dtype: column.dtype, shape: logicalShape(walk.whole()) });
+      return message;
+    }
+    checkKind(queue, message, 'batch', 'dictionary');
+    const { kind, batch } = message;
+    const array = kind === 'batch' && arraysOf(queue, schema.fields, batch)[column.index]!;
+    const body = await keepBody(queue, message, array ? buffersOf(array) : []);
+    if (!array || batch.rows === 0) continue;
+    await walk.add(body, batch);
+    const placement = walk.whole();
+    const found = logicalShape(placement).slice(1);
+    if (!sameShape((rowShape ??= found), found)) {
+      throw raggedRows(queue, column.label, formatShape(rowShape), formatShape(found));
+    }
+    const values = openValues(body, column, walk.runs);
+    const source = placedSource(column.dtype, values, placement);
+    yield await readAndClose(source, options.signal).finally(values.close);
+  }
+}

@@ -1,0 +1,80 @@
+import {
+  byteSize,
+  elementSize,
+  MAX_ELEMENTS,
+  type RangeReader,
+  type TensorSource,
+} from '@tensorcat/core';
+import {
+  describeValue,
+  elementCount,
+  formatShape,
+  isCount,
+  isDense,
+  sourceFromBytes,
+  stridedSource,
+} from '@tensorcat/core/toolkit';
+import { fileError, invalidFile, limitExceeded, type Named } from '../errors.js';
+import { describeType, DTYPE_KEY, dtypeOf, markedDType } from '../ipc/data-type.js';
+import type { TensorHeader } from '../ipc/message.js';
+import { metadataText } from '../ipc/schema.js';
+
+export function messageSource(bytes: RangeReader, header: TensorHeader): TensorSource {
+  const { type, shape, strides, data, metadata } = header;
+  const stored = dtypeOf(type);
+  if (!stored) {
+    const problem = `holds a tensor of ${describeType(type)}. Write it with integers or floats.`;
+    throw fileError('UNSUPPORTED_TYPE', bytes, problem);
+  }
+  const spec = { dtype: markedDType(stored, metadataText(metadata, DTYPE_KEY)), shape };
+  const size = elementSize(stored);
+  const count = elementCount(shape);
+  // The strides of an empty tensor mean nothing.
+  if (count === 0) return sourceFromBytes(spec, bytes, data.at);
+  const usable = (stride: number, axis: number): boolean => isCount(stride) || shape[axis] === 1;
+  if (strides.length > 0 && (strides.length !== shape.length || !strides.every(usable))) {
+    throw invalidFile(
+      bytes,
+      `the strides ${formatShape(strides)} do not suit the shape ${formatShape(shape)}`,
+    );
+  }
+  const steps = strides.map((stride, axis) => (shape[axis] === 1 ? 0 : stride));
+  const dense =
+    steps.length === 0 ||
+    isDense(
+      shape,
+      steps.map((step) => step / size),
+    );
+  const needed = dense
+    ? byteSize(spec)
+    : steps.reduce((end, step, axis) => end + step * (shape[axis]! - 1), size);
+  if (needed > data.length) {
+    const claim = `the shape ${formatShape(shape)} needs ${needed} bytes`;
+    throw invalidFile(bytes, `${claim}, but the tensor's data has ${data.length}`);
+  }
+  if (dense) return sourceFromBytes(spec, bytes, data.at);
+  if (count > Math.max(data.length, MAX_ELEMENTS)) {
+    throw limitExceeded(bytes, `strides that repeat its data to ${count} elements`, MAX_ELEMENTS);
+  }
+  return stridedSource(spec, bytes, steps, data.at);
+}
+
+/** -1 for a `select` that is no index. */
+export function messageIndex(select: string | number): number {
+  return /^\d+$/.test(String(select)) ? Number(select) : -1;
+}
+
+/** For a `select` that does not pick one of `count` Tensor messages. */
+export function noSuchMessage(
+  file: Named,
+  select: string | number | undefined,
+  count: number,
+): Error {
+  const candidates = Array.from({ length: count }, (_, index) => String(index));
+  const remedy = `Choose an index from 0 to ${count - 1} with select (--select, or FILE#INDEX).`;
+  const [code, problem] =
+    select === undefined
+      ? ['AMBIGUOUS_SELECTION', `holds ${count} Tensor messages`]
+      : ['SELECTION_NOT_FOUND', `has no Tensor message ${describeValue(select)}`];
+  return fileError(code, file, `${problem}. ${remedy}`, { candidates });
+}
