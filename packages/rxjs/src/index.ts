@@ -1,8 +1,24 @@
-export type { ChunkOptions, ConcatFromOptions, TensorWindow } from '@tensorcat/core/toolkit';
+export type {
+  BatchInfo,
+  BatchResult,
+  PadOptions,
+  Tensors,
+  ChunkOptions,
+  ConcatFromOptions,
+  TensorWindow,
+} from '@tensorcat/core/toolkit';
+export {
+  batchRequests,
+  type Answer,
+  type BatchRequestsOptions,
+  type RunBatch,
+} from './batch-requests.js';
+export { fromWebStream, toWebStream } from './bridges/web.js';
 export { castTo, type Cast } from './cast-to.js';
 export { collect } from './collect.js';
 export { concatAlong, type ConcatAlongOptions } from './concat-along.js';
 export { concatFrom } from './concat-from.js';
+export { createBatcher, type Batcher, type BatcherOptions } from './create-batcher.js';
 export { fromPull } from './from-pull.js';
 export { fromSource } from './from-source.js';
 export { pacedMap } from './paced-map.js';

@@ -28,9 +28,11 @@ export interface JoinOptions {
 
 /** A chunk of a tensor whose final shape is not known yet. */
 export interface GrowingChunk extends TensorChunk {
-  /** The one dimension that still grows. */
-  axis?: number;
+  /** The output's shape, with `null` for the one dimension that still grows. */
+  knownShape?: readonly (number | null)[];
 }
+
+type Place = Pick<GrowingChunk, 'offset' | 'outputShape' | 'knownShape'>;
 
 export type Joined = Tensor & { ranOn?: RanOn };
 
@@ -75,11 +77,12 @@ export function joinParts(
   return backend.concat(filled, request);
 }
 
-export function placed(
-  { dtype, shape, data, ranOn }: Joined,
-  place: Pick<GrowingChunk, 'offset' | 'outputShape' | 'axis'>,
-): GrowingChunk {
+export function placed({ dtype, shape, data, ranOn }: Joined, place: Place): GrowingChunk {
   return { dtype, shape, data, ...place, ...(ranOn && { ranOn }) };
+}
+
+export function growing(shape: readonly (number | null)[], axis: number): (number | null)[] {
+  return shape.with(axis, null);
 }
 
 /** The place of a slab that starts at index `start` of the growing axis. */
@@ -88,19 +91,20 @@ export function slabAt(
   axis: number,
   start: number,
   last: boolean,
-): Pick<GrowingChunk, 'offset' | 'outputShape' | 'axis'> {
+): Place {
   const offset = origin(shape).with(axis, start);
-  if (!last) return { offset, axis };
-  return { offset, axis, outputShape: shape.with(axis, start + shape[axis]!) };
+  if (!last) return { offset, knownShape: growing(shape, axis) };
+  return { offset, outputShape: shape.with(axis, start + shape[axis]!) };
 }
 
 /** Whether a value is a chunk that does not span every dimension of its tensor but `axis`. */
-export function isCutAcross(value: Partial<TensorChunk>, axis: number): boolean {
-  const { shape, offset, outputShape = shape } = value;
+export function isCutAcross(value: Partial<GrowingChunk>, axis: number): boolean {
+  const { shape, offset, outputShape = value.knownShape ?? shape } = value;
   return (
     Array.isArray(offset) &&
     shape!.some(
-      (extent, dim) => dim !== axis && (offset[dim] !== 0 || outputShape![dim] !== extent),
+      (extent, dim) =>
+        dim !== axis && (offset[dim] !== 0 || (outputShape![dim] ?? extent) !== extent),
     )
   );
 }

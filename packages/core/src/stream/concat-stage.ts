@@ -12,6 +12,7 @@ import { checkData, checkSpec, isSource } from '../validate.js';
 import { cutBox, origin, storageBoxes, type Box } from './box.js';
 import {
   chunkLimit,
+  growing,
   isCutAcross,
   isEndMark,
   joinParts,
@@ -126,8 +127,12 @@ export function createConcatStage(
   /** Takes the next `extent` indices for a large input, and returns what places its parts. */
   function reserve(extent: number, axis: number): (part: Tensor, box: Box) => GrowingChunk {
     const start = (emitted += extent) - extent;
+    const knownShape = growing(layout!.first.shape, axis);
     return (part, { offset }) =>
-      placed(onHost(part, options), { offset: offset.with(axis, start + offset[axis]!), axis });
+      placed(onHost(part, options), {
+        offset: offset.with(axis, start + offset[axis]!),
+        knownShape,
+      });
   }
 
   function hasRoom(extent: number, { chunkExtent }: Layout): boolean {

@@ -1,3 +1,12 @@
+export type { Tensors } from './batch-fields.js';
+export type { PadOptions } from './batch-packer.js';
+export {
+  checkBatchOptions,
+  createBatchStage,
+  type BatchInfo,
+  type BatchOptions,
+  type BatchResult,
+} from './batch-stage.js';
 export { copyBox, cutBox } from './box.js';
 export {
   checkChunkOptions,
