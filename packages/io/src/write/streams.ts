@@ -7,6 +7,9 @@ import type { ByteWriter } from './store.js';
 /** Small enough that the allocator recycles the copies instead of mapping new pages for each. */
 const COPY_BYTES = 2 ** 18;
 
+/** No failure once every byte has been taken: a reader of Arrow leaves at the end marker. */
+const READER_LEFT = ['EPIPE', 'ABORT_ERR', 'ERR_STREAM_DESTROYED'];
+
 /** What is used of Node's `Writable`. An HTTP response has it too. */
 export interface NodeWritable {
   write(bytes: Uint8Array, callback: (error?: Error | null) => void): boolean;
@@ -83,7 +86,11 @@ export function nodeStreamWriter(
       }
     },
     async commit() {
-      if (!options.standard) await wait((settle) => stream.end(settle));
+      if (!options.standard) {
+        await wait((settle) => stream.end(settle)).catch((error: Error) => {
+          if (!READER_LEFT.includes((error?.cause as { code?: string })?.code ?? '')) throw error;
+        });
+      }
       stream.off('error', fail);
       stream.off('close', closed);
     },
@@ -113,7 +120,12 @@ export function webStreamWriter(
     async write(bytes) {
       for (const piece of copiesOf(bytes)) await waitFor(() => writer.write(piece));
     },
-    commit: () => waitFor(() => writer.close()),
+    commit: () =>
+      waitFor(async () => {
+        await writer.close().catch(() => undefined);
+        // A reader that leaves at the end marker cancels without a reason.
+        await writer.closed.catch((reason: unknown) => reason && Promise.reject(reason));
+      }),
     async abort(reason) {
       // Not awaited: it settles only after the write under way, which may never end.
       (options.keep ? writer.close() : writer.abort(reason)).catch(() => undefined);

@@ -10,8 +10,6 @@ import { createBatchWriter } from '../batches.js';
 import { writeAll } from './files.js';
 import { END_MARKER, growStream, type Growth } from './growing-stream.js';
 
-const MESSAGE_START = END_MARKER.subarray(0, 4);
-
 export interface OpenFile extends ByteSource {
   name: string;
   handle: FileHandle;
@@ -28,12 +26,6 @@ export interface Appendable extends TensorSpec {
 async function holdsAt(file: OpenFile, offset: number, bytes: Uint8Array): Promise<boolean> {
   if (file.size < offset + bytes.length) return false;
   return Buffer.compare(await readBytes(file, offset, bytes.length), bytes) === 0;
-}
-
-/** Bytes behind the data are a crash's leftovers, unless they begin another array or stream. */
-async function checkTrailing(file: OpenFile, end: number, magic: Uint8Array): Promise<void> {
-  if (!(await holdsAt(file, end, magic))) return;
-  throw cannotAppend(file.name, `a second tensor follows the first, from byte ${end}`);
 }
 
 function warnOfLeftovers(file: OpenFile, end: number, { onWarning }: AppendOptions): void {
@@ -63,7 +55,10 @@ export async function appendableNpy(
       { location: name },
     );
   }
-  await checkTrailing(file, end, Buffer.from(NPY_MAGIC, 'latin1'));
+  // Bytes behind the data are a crash's leftovers, unless numpy.save was called twice on the file.
+  if (await holdsAt(file, end, Buffer.from(NPY_MAGIC, 'latin1'))) {
+    throw cannotAppend(name, `a second array follows the first, from byte ${end}`);
+  }
   async function grow(grown: readonly number[]): Promise<Growth | undefined> {
     const next = npyHeaderOfLength({ dtype: dtype!, shape: grown }, dataOffset);
     if (!next) return undefined;
@@ -96,7 +91,6 @@ export async function appendableStream(
   const scan = await scanArrowStream(file, { signal: options.signal });
   const { dtype, shape, end, ending, framing } = scan;
   const markerEnd = end + END_MARKER.length;
-  if (ending === 'marker') await checkTrailing(file, markerEnd, MESSAGE_START);
   // A stream that was finished has not been cut: dropping its end would drop good batches.
   if (ending === 'cut' && (await holdsAt(file, file.size - END_MARKER.length, END_MARKER))) {
     const message = `${name} is damaged at byte ${end}. Restore it before appending.`;

@@ -111,7 +111,7 @@ export async function commitFiles(outputs: readonly StagedOutput[]): Promise<voi
   async function publishUndoably(staged: StagedOutput): Promise<void> {
     const { location } = staged;
     const backup = join(stagingPaths(staged).folder, 'replaced');
-    const replacing = staged.force && (await statIfAny(location));
+    const replacing = staged.force && (await statIfAny(location))?.isFile();
     if (replacing) await link(location, backup).catch(() => copyFile(location, backup));
     await publishOnce(staged);
     undos.push(() => (replacing ? rename(backup, location) : rm(location)));

@@ -14,7 +14,7 @@ const LOCK = 'lock';
 const BEAT_MS = 2000;
 const STALE_MS = 20_000;
 const POLL_MS = 250;
-/** Two contenders may see each other, and both step back. */
+/** Two contenders on one host may see each other, and both step back. */
 const ATTEMPTS = 6;
 const MOST_BACKOFF_MS = 50;
 
@@ -63,9 +63,8 @@ async function tryLock(folder: string, location: string, signal?: AbortSignal): 
       if (other === name || !other.startsWith(LOCK)) continue;
       const { state, pid } = ownerOf(other);
       if (state === 'dead') continue;
-      if (state === 'alive' || (await isBeating(join(folder, other), file, signal))) {
-        throw busy(location, pid);
-      }
+      if (state === 'alive') throw busy(location, pid);
+      if (await isBeating(join(folder, other), file, signal)) throw busy(location);
     }
   }, release);
   return {
@@ -88,7 +87,8 @@ export async function acquireLock(
       return await tryLock(folder, location, signal);
     } catch (error) {
       signal?.throwIfAborted();
-      if (!(error instanceof TensorcatError) || attempt === ATTEMPTS) failing(location)(error);
+      const rival = error instanceof TensorcatError && error.pid !== undefined;
+      if (!rival || attempt === ATTEMPTS) failing(location)(error);
     }
     await sleep(Math.random() * MOST_BACKOFF_MS);
   }

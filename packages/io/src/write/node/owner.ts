@@ -58,6 +58,6 @@ export function ownerOf(name: string): { state: 'alive' | 'dead' | 'unknown'; pi
     if (errorCode(error) === 'ESRCH') return { state: 'dead' };
   }
   const now = processState(pid);
-  if (now.start === undefined) return { state: 'unknown', pid };
+  if (now.start === undefined) return { state: 'unknown' };
   return now.start === start && now.state !== 'Z' ? { state: 'alive', pid } : { state: 'dead' };
 }
