@@ -17,7 +17,7 @@ import { sniffFormat } from './formats/sniff.js';
 import { fileError } from './read-errors.js';
 
 /** Each row is an object in memory, and an empty tensor can claim any number of them. */
-const MAX_ROWS = 2 ** 22;
+const MAX_ROWS = 1_000_000;
 
 export interface OpenOptions extends OpenBytesOptions, DecodeOptions {
   /**

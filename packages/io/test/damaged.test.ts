@@ -1,0 +1,79 @@
+import { expect, test } from 'vitest';
+import { byteSize, readTensor, TensorcatError, type Tensor } from '@tensorcat/core';
+import { checkTensor, encodedBytes, readBytes } from '@tensorcat/core/toolkit';
+import { toSource } from '@tensorcat/core';
+import { bytesOfSample, randomTensor, seededRandom } from '@tensorcat/fixtures';
+import { FORMATS, layoutFor, openTensor, type Format } from '@tensorcat/io';
+
+const sample = randomTensor('float32', [6, 2, 3]) as Tensor;
+
+async function encode(format: Format) {
+  const batchRows = format === 'arrow-file' || format === 'arrow-stream' ? 2 : undefined;
+  const bytes = encodedBytes(layoutFor(sample, { format, batchRows }), toSource(sample));
+  return Buffer.from(await readBytes(bytes, 0, bytes.size));
+}
+
+/** Undefined if it is refused. Anything but a TensorcatError fails the test. */
+async function tryToRead(bytes: Buffer<ArrayBuffer>, label: string, warnings: string[] = []) {
+  try {
+    const source = await openTensor(new File([bytes], 'damaged'), {
+      onWarning: (text) => warnings.push(text),
+    });
+    // A zeroed stride makes a valid broadcast of any size, so only a start of that is read.
+    if (byteSize(source) > bytes.length) {
+      expect(source.format, label).toBe('arrow-tensor-message');
+      await source.read(0, new Uint8Array(bytes.length)).finally(source.close);
+      return undefined;
+    }
+    const tensor = await readTensor(source).finally(source.close);
+    checkTensor(tensor, label);
+    return tensor;
+  } catch (error) {
+    if (!(error instanceof TensorcatError)) throw new Error(`${label} crashed`, { cause: error });
+    expect(error.message, label).toContain('damaged');
+    expect(error.code, label).not.toMatch(/INVALID_RANGE|INVALID_TENSOR|OUT_OF_MEMORY/);
+    return undefined;
+  }
+}
+
+test.for(FORMATS)(
+  '%s cut at every byte is refused, or gives whole batches and a warning',
+  async (format) => {
+    const whole = await encode(format);
+    for (let length = 0; length < whole.length; length++) {
+      const warnings: string[] = [];
+      const tensor = await tryToRead(whole.subarray(0, length), `cut at ${length}`, warnings);
+      if (!tensor) continue;
+      expect([format, warnings.length, tensor.shape[0] % 2]).toEqual(['arrow-stream', 1, 0]);
+      expect(bytesOfSample(tensor)).toEqual(bytesOfSample(sample).subarray(0, byteSize(tensor)));
+    }
+  },
+);
+
+test.for(FORMATS)(
+  '%s with damaged bytes is refused, or gives a well-formed tensor',
+  async (format) => {
+    const whole = await encode(format);
+    const random = seededRandom(FORMATS.indexOf(format) + 1);
+    const patches = [
+      [0],
+      [0xff],
+      [0x7f],
+      [0x39],
+      [0xff, 0xff, 0xff, 0x7f],
+      [0, 0, 0, 0x80],
+      Array(8).fill(0xff),
+    ];
+    let refused = 0;
+    for (let round = 0; round < 3 * whole.length; round++) {
+      const bytes = Buffer.from(whole);
+      const at = round % whole.length;
+      if (round < whole.length) bytes[at] ^= 2 ** random.int(0, 7);
+      else Buffer.from(random.pick(patches)).copy(bytes, at);
+      if (round >= 2 * whole.length) bytes[random.int(0, whole.length - 1)] = random.int(0, 255);
+      if (!(await tryToRead(bytes, `round ${round}`))) refused++;
+    }
+    expect(refused).toBeGreaterThan(100);
+    expect(refused).toBeLessThan(3 * whole.length);
+  },
+);

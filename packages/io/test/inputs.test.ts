@@ -1,0 +1,195 @@
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { beforeEach, describe, expect, test } from 'vitest';
+import { temporaryFolder } from '@tensorcat/fixtures';
+import { expandInputs } from '@tensorcat/io/read';
+import { refusal } from './samples.js';
+
+let warnings: string[];
+
+beforeEach((context) => {
+  const before = process.cwd();
+  process.chdir(temporaryFolder(context));
+  warnings = [];
+  return () => process.chdir(before);
+});
+
+function touch(...paths: string[]) {
+  for (const path of paths) {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, '');
+  }
+}
+
+/** "location", or "location -> selection". */
+async function expand(args: string[], exclude?: string[]) {
+  const inputs = await expandInputs(args, { exclude, onWarning: (text) => warnings.push(text) });
+  return inputs.map(({ location, select }) => (select ? `${location} -> ${select}` : location));
+}
+
+const shards = Array.from({ length: 12 }, (_, at) => `data/shard-${at + 1}.npy`);
+
+describe('folders and globs', () => {
+  test.for(['data', 'data/', 'data/*'])(
+    '%s goes in numeric order, and lists what it skips',
+    async (arg) => {
+      touch(
+        ...shards,
+        'data/README.md',
+        'data/._shard-1.npy',
+        'data/.out.npy.tensorcat/data',
+        'data/shard-13.npy.part',
+      );
+      expect(await expand([arg])).toEqual(shards);
+      expect(warnings).toEqual([`Skipped in ${arg}: data/README.md, data/shard-13.npy.part.`]);
+    },
+  );
+
+  test('numbers of any length are ordered, in folder names too', async () => {
+    const paths = [
+      'r2/a9.bin',
+      'r2/a010.bin',
+      'r2/a90071992547409930.bin',
+      'r2/a90071992547409931.bin',
+      'r10/a1.bin',
+    ];
+    touch(...paths.toReversed());
+    expect(await expand(['**/*.bin'])).toEqual(paths);
+    expect(await expand([`${process.cwd()}/r10/*.bin`])).toEqual([`${process.cwd()}/r10/a1.bin`]);
+  });
+
+  test('parentheses in a glob are part of a name, and links count as files', async () => {
+    touch('take (2)/a.npy', 'take 2/b.npy');
+    symlinkSync('../take 2/b.npy', 'take (2)/link.npy');
+    for (const arg of ['take (2)/*.npy', 'take (2)']) {
+      expect(await expand([arg])).toEqual(['take (2)/a.npy', 'take (2)/link.npy']);
+    }
+  });
+
+  test("leaves out the command's own output, under any of its names", async () => {
+    touch('data/a.npy', 'data/all.npy');
+    symlinkSync('data', 'link');
+    expect(await expand(['data', 'data/*.npy'], ['link/all.npy'])).toEqual([
+      'data/a.npy',
+      'data/a.npy',
+    ]);
+    expect(warnings[0]).toContain('data/all.npy (the output)');
+  });
+
+  test('one that gives no input is an error', async () => {
+    touch('data/a.parquet');
+    await expect(expand(['data'])).rejects.toMatchObject(
+      refusal('NO_INPUTS', /only data\/a\.parquet/),
+    );
+    await expect(expand(['data/*.npy'])).rejects.toMatchObject(refusal('NO_INPUTS', /no files/));
+  });
+
+  test('a Hugging Face folder follows its state.json', async () => {
+    touch(
+      'set/dataset_dict.json',
+      ...['a.arrow', 'b.arrow', 'cache-1.arrow', 'dataset_info.json'].map(
+        (name) => `set/train/${name}`,
+      ),
+    );
+    const list = (...names: string[]) =>
+      writeFileSync(
+        'set/train/state.json',
+        JSON.stringify({ _data_files: names.map((filename) => ({ filename })) }),
+      );
+    list('b.arrow', 'a.arrow');
+    expect(await expand(['set/train#x'])).toEqual([
+      'set/train/b.arrow -> x',
+      'set/train/a.arrow -> x',
+    ]);
+    expect(warnings).toEqual(['Skipped in set/train: set/train/cache-1.arrow.']);
+    await expect(expand(['set'])).rejects.toMatchObject(refusal('NO_INPUTS', /splits.*set\/train/));
+    list('../../elsewhere.arrow');
+    await expect(expand(['set/train'])).rejects.toMatchObject(
+      refusal('INVALID_FILE', /state\.json/),
+    );
+  });
+});
+
+test('#NAME selects, unless a file has that name', async () => {
+  touch('a.arrow', 'take#1.npy', 'b[1].npy', '@x.npy');
+  const cases = {
+    'a.arrow#emb': 'a.arrow -> emb',
+    'a.arrow#a#b': 'a.arrow -> a#b',
+    'take#1.npy': 'take#1.npy',
+    'take#1.npy#0': 'take#1.npy -> 0',
+    'take#*.npy': 'take#1.npy',
+    '*.arrow#emb': 'a.arrow -> emb',
+    'b[1].npy': 'b[1].npy',
+    '@x.npy': '@x.npy',
+    'gone#2.npy': 'gone#2.npy',
+    '-#emb': '- -> emb',
+    'https://host/a.arrow?k=*#gr%C3%B6%C3%9Fe': 'https://host/a.arrow?k=* -> größe',
+    's3://bucket/take#1.npy': 's3://bucket/take#1.npy',
+    's3://bucket/a.arrow#emb': 's3://bucket/a.arrow -> emb',
+    [`${pathToFileURL('take#1.npy')}#0`]: `${process.cwd()}/take#1.npy -> 0`,
+  };
+  expect(await expand(Object.keys(cases))).toEqual(Object.values(cases));
+  await expect(expand(['-', '/dev/stdin'])).rejects.toMatchObject(
+    refusal('INVALID_OPTION', /once/),
+  );
+});
+
+test('the order given is kept, with a warning if it puts 10 before 2', async () => {
+  for (const fine of [
+    shards,
+    shards.toReversed(),
+    ['3.npy', '1.npy', '2.npy'],
+    ['a10.npy', 'b2.npy'],
+  ])
+    await expand(fine);
+  expect(warnings).toEqual([]);
+  expect(await expand(shards.toSorted())).toEqual(shards.toSorted());
+  expect(warnings).toEqual([
+    expect.stringContaining('data/shard-12.npy comes before data/shard-2.npy'),
+  ]);
+});
+
+describe('list files', () => {
+  const names = ['data/my café.npy', 'data/b.npy'];
+  const utf16 = (text: string) => Buffer.from(text, 'utf16le');
+
+  test.for<[string, string | Buffer]>([
+    ['CRLF, a BOM and blank lines', `\ufeff${names[0]}\r\n\r\n \r\n${names[1]}\r\n`],
+    ['CR and stray spaces', `  ${names[0]}\t\r${names[1]} `],
+    ['UTF-16', utf16(`\ufeff${names.join('\r\n')}\r\n`)],
+    ['UTF-16 with no mark', utf16(names.join('\n'))],
+    ['big-endian UTF-16', utf16(`\ufeff${names.join('\n')}`).swap16()],
+    ['Windows-1252', Buffer.from(names.join('\r\n'), 'latin1')],
+    ['decomposed accents', names.join('\n').normalize('NFD')],
+    ['quotes and backslashes', `"data\\my café.npy"\n'${names[1]}'`],
+    ['comments', `# inputs\n${names.join('\n')}\n#data/c.npy`],
+    ['NUL between names', `${names.join('\0')}\0`],
+  ])('with %s', async ([, text]) => {
+    touch(...names);
+    writeFileSync('list.txt', text);
+    expect([await expand(['@list.txt']), warnings]).toEqual([names, []]);
+  });
+
+  test('paths count from the working folder, or else from the list', async () => {
+    touch('data/a.npy', 'data/more/1.npy');
+    writeFileSync('data/here.txt', 'data/a.npy#x\ndata/more');
+    writeFileSync('data/beside.txt', 'a.npy#x\nmore/*.npy');
+    for (const list of ['@data/here.txt', '@data/beside.txt']) {
+      expect(await expand([list])).toEqual(['data/a.npy -> x', 'data/more/1.npy']);
+    }
+    touch('a.npy', 'more/1.npy');
+    expect(await expand(['@data/beside.txt'])).toEqual(['a.npy -> x', 'more/1.npy']);
+    expect(warnings).toEqual([expect.stringContaining('both')]);
+  });
+
+  test('one that is missing, empty or not text is an error', async () => {
+    writeFileSync('empty.txt', '\ufeff\r\n');
+    writeFileSync('a.npy', '\x93NUMPY\x01\0');
+    await expect(expand(['@gone.txt'])).rejects.toMatchObject(refusal('IO_ERROR', /gone\.txt/));
+    await expect(expand(['@empty.txt'])).rejects.toMatchObject(refusal('NO_INPUTS'));
+    await expect(expand(['@a.npy'])).rejects.toMatchObject(
+      refusal('INVALID_FILE', /Leave out the @/),
+    );
+  });
+});
