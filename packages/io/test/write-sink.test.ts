@@ -77,7 +77,7 @@ function randomChunks(whole: Sample, random: Random) {
   const step = () => random.int(1, 5);
   const axis = dim();
   const inputs = cutAlong(boxOf(whole), axis, step);
-  const hint = { axis, knownShape: whole.shape.map((extent, at) => (at === axis ? null : extent)) };
+  const hint = { knownShape: whole.shape.map((extent, at) => (at === axis ? null : extent)) };
   const tiles = inputs.flatMap((box) => cutAlong(box, dim(), step));
   const shuffled = tiles
     .map((tile) => ({ tile, key: random.int(0, 99) }))

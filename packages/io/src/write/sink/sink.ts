@@ -1,4 +1,4 @@
-import { TensorcatError, type TensorChunk, type TensorSink } from '@tensorcat/core';
+import { TensorcatError, type TensorSink } from '@tensorcat/core';
 import { createCoverage, describeValue, type GrowingChunk } from '@tensorcat/core/toolkit';
 import { resolveFormat, type Format } from '../../formats/format.js';
 import type { LayoutOptions } from '../../formats/layout.js';
@@ -32,11 +32,12 @@ function formatFor(location: string | undefined, { format, onAbort }: SinkOption
   );
 }
 
-function outlineOf(chunk: TensorChunk, whole: readonly number[] | undefined): Outline {
-  const { dtype, axis, knownShape } = chunk as GrowingChunk & { knownShape?: (number | null)[] };
+function outlineOf(chunk: GrowingChunk, whole: readonly number[] | undefined): Outline {
+  const { dtype, knownShape } = chunk;
   if (whole) return { dtype, shape: whole, growing: 'none' };
   const shape = chunk.shape.map((_, dim) => Math.max(knownShape?.[dim] ?? 0, endOf(chunk, dim)));
-  return { dtype, shape, growing: axis ?? 'unknown' };
+  const axis = knownShape?.indexOf(null) ?? -1;
+  return { dtype, shape, growing: axis < 0 ? 'unknown' : axis };
 }
 
 /**
