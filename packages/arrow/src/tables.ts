@@ -1,1 +1,2 @@
-export {};
+export { encodeArrowTables, type ArrowTablesOptions, type EncodedTables } from './tables/encode.js';
+export type { ArrowTableInput } from './tables/shard.js';

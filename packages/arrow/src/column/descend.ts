@@ -23,6 +23,11 @@ export interface Groups {
 /** For each level, the length of the lists in each group. Undefined where a group has no list. */
 export type Extents = (number | undefined)[][];
 
+export function nullValues(file: Named, label: string): Error {
+  const problem = `has nulls in ${label}, and a tensor has none. Drop or fill them with pyarrow.`;
+  return fileError('NULL_VALUES', file, problem);
+}
+
 export function raggedRows(file: Named, label: string, a: unknown, b: unknown): Error {
   return fileError(
     'RAGGED_ROWS',
@@ -80,8 +85,7 @@ export async function checkItems(context: Context, { array, bounds }: Groups): P
   const [from, to] = [bounds[0]!, bounds.at(-1)!];
   if (to > array.length) throw invalidFile(bytes, `${label} has fewer values than its rows need`);
   if (array.nulls !== 0 && from < to && (await hasNulls(context, array, from, to))) {
-    const problem = `has nulls in ${label}, and a tensor has none. Drop or fill them with pyarrow.`;
-    throw fileError('NULL_VALUES', bytes, problem);
+    throw nullValues(bytes, label);
   }
 }
 

@@ -154,7 +154,8 @@ function variableShape(file: Named, column: Column, found: number[] | undefined)
   return shape;
 }
 
-function place(
+/** Checks the list lengths that were found against the schema, and gives the shape they make. */
+export function place(
   file: Named,
   column: Column,
   first: number,
