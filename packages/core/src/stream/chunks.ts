@@ -39,7 +39,7 @@ export type Joined = Tensor & { ranOn?: RanOn };
 export function checkChunkOptions({ chunkBytes, backend }: ChunkOptions & JoinOptions): void {
   if (chunkBytes !== undefined) checkCount('chunkBytes', chunkBytes);
   if (backend === undefined) return;
-  if (typeof backend?.concat !== 'function') {
+  if (typeof backend?.check !== 'function') {
     throw invalidOption('backend', backend, 'Pass a backend, such as `await selectBackend(...)`.');
   }
   if (!backend.wholePlansOnly) return;

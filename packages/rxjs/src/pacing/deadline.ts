@@ -16,7 +16,8 @@ export interface Deadline {
   now(): number;
   /** Notes what is gathered after the value that came at `arrival`. */
   track(group: object | undefined, arrival: number): void;
-  passed(): boolean;
+  /** The clock counts only after a wait: values that come in one tick stay together. */
+  passed(afterWait: boolean): boolean;
   /** Starts the timer, if something is gathered and it is not running. */
   arm(): void;
 }
@@ -43,8 +44,7 @@ export function createDeadline(
       timer?.unsubscribe();
       [tracked, due, fired, timer] = [group, arrival + maxDelayMs, false, undefined];
     },
-    // With no delay the timer still runs, so that the values of one tick stay together.
-    passed: () => tracked !== undefined && (fired || (maxDelayMs > 0 && scheduler.now() > due)),
+    passed: (afterWait) => tracked !== undefined && (fired || (afterWait && scheduler.now() > due)),
     arm() {
       if (!tracked || timer) return;
       const delay = Math.min(maxDelayMs, Math.max(0, due - scheduler.now()));

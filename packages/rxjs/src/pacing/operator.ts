@@ -64,12 +64,12 @@ function runStage<T, R>(
   }
 
   /** Emits `output`, then works until the stage must wait or has nothing left to do. */
-  function work(output?: Output<R>): void {
+  function work(output?: Output<R>, resumed = false): void {
     busy = true;
     try {
       while (!scope.closed) {
         const wait = outlet.send(output);
-        if (wait) return void wait.then(() => work(), fail);
+        if (wait) return void wait.then(() => work(undefined, true), fail);
         if (scope.closed) return;
         deadline?.track(stage.gathering?.(), arrival);
         const entry = backlog.take();
@@ -78,7 +78,7 @@ function runStage<T, R>(
           output = stage.push(entry.value);
         } else if (state === 'ended') return outlet.complete();
         else if (state === 'ending') [state, output] = ['ended', stage.end?.()];
-        else if (deadline?.passed()) output = stage.flush?.();
+        else if (deadline?.passed(resumed)) output = stage.flush?.();
         else return rest();
       }
     } catch (error) {
