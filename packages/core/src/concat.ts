@@ -17,15 +17,23 @@ export function concat<D extends DType>(
   inputs: readonly Tensor<D>[],
   options?: ConcatOptions<D>,
 ): Tensor<D> {
-  const plan = planConcat(inputs, options);
+  return concatPlanned(inputs, planConcat(inputs, options), options?.out);
+}
+
+/** The inputs need only hold the bytes that the plan expects: their shapes are not compared again. */
+export function concatPlanned<D extends DType>(
+  inputs: readonly Tensor[],
+  plan: ConcatPlan<D>,
+  given?: Tensor<D>,
+): Tensor<D> {
   const parts = checkedParts(inputs, plan);
-  const out = outputFor(inputs, plan, options?.out);
+  const out = outputFor(inputs, plan, given);
   kernelFor(out.data).concat(out.data, parts, plan.rows);
   return out;
 }
 
 /**
- * `concat` on the native threads, leaving the event loop free. The inputs and `out` must not be
+ * `concat` on the native threads, with the event loop running meanwhile. The inputs and `out` must not be
  * changed, resized or transferred until the promise settles.
  */
 export async function concatAsync<D extends DType>(
@@ -39,7 +47,7 @@ export async function concatAsync<D extends DType>(
   return out;
 }
 
-/** Runs the kernel off the main thread where it can. */
+/** Runs the kernel without blocking the event loop, where it can. */
 export async function concatParts(
   whole: TypedArray,
   parts: readonly TypedArray[],
@@ -79,14 +87,30 @@ function outputFor<D extends DType>(
       },
     );
   }
-  const { buffer, byteOffset, byteLength } = out.data;
-  for (let input = 0; input < inputs.length; input++) {
-    const { data } = inputs[input]!;
-    if (data.buffer !== buffer) continue;
-    const end = Math.min(byteOffset + byteLength, data.byteOffset + data.byteLength);
-    if (Math.max(byteOffset, data.byteOffset) >= end) continue;
-    const message = `out overlaps ${describeInput(inputs[input], input)}. Give it memory of its own.`;
-    throw new TensorcatError('INVALID_OUTPUT', message, { input });
-  }
-  return out;
+  // The addon compares addresses itself, which is quicker than asking each array for its buffer.
+  if (kernelFor(out.data).name === 'native') return out;
+  const input = findOverlap(out.data, inputs);
+  if (input < 0) return out;
+  const message = `out overlaps ${describeInput(inputs[input], input)}. Give it memory of its own.`;
+  throw new TensorcatError('INVALID_OUTPUT', message, { input });
+}
+
+function findOverlap(
+  { buffer, byteOffset, byteLength }: TypedArray,
+  inputs: readonly Tensor[],
+): number {
+  const shared = buffer[Symbol.toStringTag] === 'SharedArrayBuffer';
+  return inputs.findIndex(({ data }) => {
+    const start = Math.max(byteOffset, data.byteOffset);
+    if (start >= Math.min(byteOffset + byteLength, data.byteOffset + data.byteLength)) return false;
+    if (data.buffer === buffer) return true;
+    if (!shared) return false;
+    // Two SharedArrayBuffer objects can be the same memory, and only a write shows it.
+    const [ours, theirs] = [buffer, data.buffer].map((memory) => new Uint8Array(memory, start, 1));
+    const before = theirs![0];
+    ours![0]! ^= 1;
+    const same = theirs![0] !== before;
+    ours![0]! ^= 1;
+    return same;
+  });
 }

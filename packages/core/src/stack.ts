@@ -1,11 +1,11 @@
-import { concat, type ConcatOptions } from './concat.js';
+import { concatPlanned, type ConcatOptions } from './concat.js';
 import type { DType } from './dtype.js';
-import { checkInputList, differingDimensions, mismatch } from './plan.js';
-import { elementCount, resolveAxis, sameShape } from './shape.js';
+import { checkInputList, differingDimensions, mismatch, planConcat } from './plan.js';
+import { resolveAxis, sameShape } from './shape.js';
 import { concatSources } from './source/concat-sources.js';
 import { reshapeSource } from './source/source.js';
 import type { PlanOptions, Tensor, TensorSource, TensorSpec } from './types.js';
-import { checkData, checkSpec, checkTensorOrSource, isSource } from './validate.js';
+import { checkSpec, checkTensorOrSource, isSource } from './validate.js';
 
 /** Joins tensors of one shape along a new axis, 0 by default. It always copies. */
 export function stack<D extends DType>(
@@ -13,12 +13,8 @@ export function stack<D extends DType>(
   options?: ConcatOptions<D>,
 ): Tensor<D> {
   const { axis, shape } = planStack(inputs, options);
-  const count = elementCount(shape);
-  const lifted = inputs.map((input, index) => {
-    checkData(input, index, count);
-    return { dtype: input.dtype, shape, data: input.data };
-  });
-  return concat(lifted, { ...options, axis });
+  const lifted = new Array<TensorSpec<D>>(inputs.length).fill({ dtype: inputs[0]!.dtype, shape });
+  return concatPlanned(inputs, planConcat(lifted, { axis, limits: options?.limits }), options?.out);
 }
 
 /** The lazy form of `stack`. */

@@ -73,6 +73,8 @@ export interface TensorChunk<D extends DType = DType> extends Tensor<D> {
   offset: readonly number[];
   /** Set once known, and always on the last chunk, which may be empty. */
   outputShape?: readonly number[];
+  /** The output's shape as far as it is known, with `null` for the dimension that still grows. */
+  knownShape?: readonly (number | null)[];
   ranOn?: RanOn;
 }
 

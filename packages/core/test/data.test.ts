@@ -6,6 +6,16 @@ import { describe, expect, test } from 'vitest';
 import { failureOf } from './failure.js';
 
 describe.each(['portable', undefined])('kinds of array, with kernel %s', (kernel) => {
+  test('out may not be another handle on the shared memory of an input', () => {
+    useKernel(kernel);
+    const shared = () => tensor(new Int32Array(new SharedArrayBuffer(4000)).fill(3));
+    const input = shared();
+    expect(failureOf(() => concat([input], { out: structuredClone(input) })).code).toBe(
+      'INVALID_OUTPUT',
+    );
+    assertSameTensor(concat([input], { out: shared() }), shared());
+  });
+
   test.each([3, 30_000])('Buffers, shared buffers and other realms, %i rows', (rows) => {
     useKernel(kernel);
     const inputs = [
