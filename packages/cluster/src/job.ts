@@ -1,16 +1,21 @@
-// A job is one BullMQ flow. Its parent holds the plan and commits; each child is one range of the
-// output, and holds only its index. Scheduling, locks and retries are all BullMQ's.
+// A job is a BullMQ parent and its children. The parent holds the plan, and runs twice: first to
+// queue one child for each range of the output, then to commit. A child holds only its index.
+// Scheduling, locks and retries are all BullMQ's.
 import { TensorcatError } from '@tensorcat/core';
 import { outputStoreFor, type Receipt, type StagedOutput } from '@tensorcat/io';
-import type { Queue } from 'bullmq';
+import type { JobsOptions, Queue } from 'bullmq';
 import type { JobPlan } from './plan.js';
 
 export const QUEUE_NAME = 'tensorcat';
-export const COMMIT_TASK = 'commit';
+export const PARENT_TASK = 'job';
 export const RANGE_TASK = 'range';
 export const MAX_RANGES = 10_000;
 /** How long, in seconds, and how many finished jobs are kept. Finished ranges are not kept. */
 export const RETENTION = { age: 7 * 24 * 3600, count: 50 };
+
+export function retries(attempts: number | undefined): JobsOptions {
+  return { attempts, backoff: { type: 'exponential', delay: 1000 }, stackTraceLimit: 0 };
+}
 
 export interface JobData {
   plan: JobPlan;

@@ -107,12 +107,9 @@ export function parseRangeIndex(value: unknown, { staged }: JobData): number {
   return (parse(value, { index: inRange }, 'range') as { index: number }).index;
 }
 
-/** The receipts in order, if there is one for every range. */
-export function parseReceipts(values: unknown[], { staged }: JobData): Receipt[] {
+/** Each range's receipt, in order, or undefined where it has none yet. */
+export function parseReceipts(values: unknown[], { staged }: JobData): (Receipt | undefined)[] {
   const results = parse(values, [RANGE_RESULT], 'results') as RangeResult[];
   const receipts = new Map(results.map(({ index, receipt }) => [index, receipt]));
-  return Array.from({ length: rangeCount(staged) }, (_, index) => {
-    if (!receipts.has(index)) throw invalidJob(`range ${index} was never written`);
-    return receipts.get(index)!;
-  });
+  return Array.from({ length: rangeCount(staged) }, (_, index) => receipts.get(index));
 }

@@ -38,6 +38,8 @@ async function cancelJob(connection: Connection, id: string): Promise<JobStatus>
 export async function connectCluster(url: string, options?: ConnectOptions): Promise<Cluster> {
   const connection = await connect(url, options);
   const { address, redis, describe, close } = connection;
+  const waiting = new Set<() => void>();
+  redis.on('close', () => waiting.forEach((giveUp) => giveUp()));
 
   /** While the server is away a call waits for it, so an abort must not wait for the call. */
   function call<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
@@ -46,7 +48,7 @@ export async function connectCluster(url: string, options?: ConnectOptions): Pro
         if (signal?.aborted && redis.status !== 'ready') reject(signal.reason);
       };
       signal?.addEventListener('abort', giveUp);
-      redis.on('close', giveUp);
+      waiting.add(giveUp);
       work
         .then(resolve, (error: unknown) => {
           if ((error as Error).name !== 'ReplyError') return reject(error);
@@ -55,12 +57,11 @@ export async function connectCluster(url: string, options?: ConnectOptions): Pro
         })
         .finally(() => {
           signal?.removeEventListener('abort', giveUp);
-          redis.off('close', giveUp);
+          waiting.delete(giveUp);
         });
     });
   }
 
-  redis.setMaxListeners(0);
   return {
     address,
     submit: (request, options) => call(submitJob(connection, request, options), options?.signal),

@@ -1,9 +1,9 @@
 import { TensorcatError, type TensorSpec } from '@tensorcat/core';
 import { describeValue } from '@tensorcat/core/toolkit';
 import { rangeCount } from '@tensorcat/io';
-import type { Job } from 'bullmq';
+import type { Job, JobType } from 'bullmq';
 import type { Connection } from '../connection.js';
-import { COMMIT_TASK, decodeFailure, isCancelled, type Failure, type JobData } from '../job.js';
+import { PARENT_TASK, decodeFailure, isCancelled, type Failure, type JobData } from '../job.js';
 import { parseJobData } from '../validate.js';
 
 const JOB_ID = /^[0-9a-f]{16}$/;
@@ -42,7 +42,7 @@ function jobNotFound({ address }: Connection, id: string): TensorcatError {
 
 export async function fetchJob(connection: Connection, id: string): Promise<StoredJob> {
   const parent = JOB_ID.test(id) ? await connection.queue.getJob(id) : undefined;
-  if (parent?.name !== COMMIT_TASK) throw jobNotFound(connection, id);
+  if (parent?.name !== PARENT_TASK) throw jobNotFound(connection, id);
   return { id, parent, ...parseJobData(parent.data) };
 }
 
@@ -83,14 +83,15 @@ export async function readStatus(connection: Connection, job: StoredJob): Promis
 
 /** Every job that the queue still knows, oldest first. */
 export async function listJobs(connection: Connection): Promise<JobStatus[]> {
-  const ids = await connection.queue.getRanges([
+  const phases: JobType[] = [
     'waiting-children',
     'waiting',
     'delayed',
     'active',
     'completed',
     'failed',
-  ]);
+  ];
+  const ids = await connection.queue.getRanges(phases, 0, -1);
   const statuses: JobStatus[] = [];
   for (const id of new Set(ids.filter((id) => JOB_ID.test(id)))) {
     try {

@@ -2,16 +2,14 @@ import { createHash, randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { TensorcatError } from '@tensorcat/core';
 import { checkCount } from '@tensorcat/core/toolkit';
-import { outputStoreFor, rangeCount } from '@tensorcat/io';
-import type { FlowJob } from 'bullmq';
+import { outputStoreFor } from '@tensorcat/io';
 import type { Connection } from '../connection.js';
 import {
-  COMMIT_TASK,
   discardStaging,
   MAX_RANGES,
-  QUEUE_NAME,
-  RANGE_TASK,
+  PARENT_TASK,
   RETENTION,
+  retries,
   type CommitResult,
   type JobData,
 } from '../job.js';
@@ -73,30 +71,6 @@ async function joinEarlier(connection: Connection, plan: JobPlan): Promise<Submi
   return intact ? { id: newest.id, joined: true } : undefined;
 }
 
-function flowOf(id: string, data: JobData, attempts: number): FlowJob {
-  const retries = { attempts, backoff: { type: 'exponential', delay: 1000 }, stackTraceLimit: 0 };
-  // A range that fails for good wakes the parent, which then cleans up.
-  const ranges = { continueParentOnFailure: true, removeOnComplete: true, removeOnFail: true };
-  return {
-    name: COMMIT_TASK,
-    queueName: QUEUE_NAME,
-    data,
-    opts: {
-      ...retries,
-      jobId: id,
-      deduplication: { id: outputKey(data.plan) },
-      removeOnComplete: RETENTION,
-      removeOnFail: RETENTION,
-    },
-    children: Array.from({ length: rangeCount(data.staged) }, (_, index) => ({
-      name: RANGE_TASK,
-      queueName: QUEUE_NAME,
-      data: { index },
-      opts: { ...retries, ...ranges, jobId: `${id}-${index}` },
-    })),
-  };
-}
-
 export async function submitJob(
   connection: Connection,
   request: ConcatRequest,
@@ -117,13 +91,19 @@ export async function submitJob(
     signal,
   });
   const id = idPrefix(plan) + randomBytes(4).toString('hex');
-  const producer = new connection.bullmq.FlowProducer({ connection: connection.redis });
+  const data: JobData = { plan, staged };
   let accepted: string | undefined;
   try {
-    accepted = (await producer.add(flowOf(id, { plan, staged }, attempts))).job.id!;
+    const parent = await connection.queue.add(PARENT_TASK, data, {
+      ...retries(attempts),
+      jobId: id,
+      deduplication: { id: outputKey(plan) },
+      removeOnComplete: RETENTION,
+      removeOnFail: RETENTION,
+    });
+    accepted = parent.id!;
   } finally {
     if (accepted !== id) await discardStaging(staged);
-    await producer.close();
   }
   // Of two submissions at the same moment, BullMQ takes one and gives both its id.
   return accepted === id ? { id, joined: false } : joinRunning(connection, accepted, plan);

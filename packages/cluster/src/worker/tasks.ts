@@ -1,13 +1,17 @@
-// The two things that a worker does. Delivery is at least once, so both are safe to repeat.
+// What a worker does. Delivery is at least once, so every step is safe to repeat.
 import { TensorcatError } from '@tensorcat/core';
-import { outputStoreFor, rangeOf, type StagedOutput } from '@tensorcat/io';
+import { blocksOf } from '@tensorcat/core/toolkit';
+import { outputStoreFor, rangeOf, type Receipt, type StagedOutput } from '@tensorcat/io';
 import type { Job, Queue } from 'bullmq';
 import {
   decodeFailure,
   discardStaging,
   isCancelled,
   jobCancelled,
+  RANGE_TASK,
+  retries,
   type CommitResult,
+  type JobData,
   type RangeResult,
 } from '../job.js';
 import { isRemote, versionOf } from '../locations.js';
@@ -17,6 +21,8 @@ import { checkUnchanged } from './open-plan.js';
 import { confine, type Roots } from './roots.js';
 
 const CANCEL_POLL_MS = 1000;
+const CLEAN_UP_MS = 30_000;
+const RANGES_A_BATCH = 500;
 /** Failures that another try, or another host, may not meet. */
 const PASSING_CODES = ['IO_ERROR', 'NO_SPACE'];
 
@@ -28,7 +34,7 @@ export interface TaskContext {
   memory: number;
 }
 
-/** Whether BullMQ should try the task again. A range's failure is final for the commit. */
+/** Whether BullMQ should try the task again. A range's failure is final for its parent. */
 export function willRetry(task: Job, error: unknown): boolean {
   const passing =
     !(error instanceof TensorcatError) || (PASSING_CODES.includes(error.code) && !error.ofRange);
@@ -72,25 +78,69 @@ export async function writeRange(
   }
 }
 
-/** Runs once every range is written, or as soon as one has failed for good. */
-export async function commit({ queue, roots }: TaskContext, task: Job): Promise<CommitResult> {
-  let staged: StagedOutput | undefined;
-  try {
-    const data = parseJobData(task.data);
-    staged = await confineOutput(roots, data.staged);
-    if (await isCancelled(queue, task.id!)) throw jobCancelled(task.id!);
-    const [reason] = Object.values(await task.getIgnoredChildrenFailures());
+/** In batches, so that the server is never held up for long. */
+async function queueRanges(queue: Queue, parent: Job, indices: number[]): Promise<void> {
+  const options = {
+    ...retries(parent.opts.attempts),
+    parent: { id: parent.id!, queue: parent.queueQualifiedName },
+    // A range that fails for good wakes the parent, which then cleans up.
+    continueParentOnFailure: true,
+    removeOnComplete: true,
+    removeOnFail: true,
+  };
+  for (const { offset, length } of blocksOf(0, indices.length, RANGES_A_BATCH)) {
+    await queue.addBulk(
+      indices.slice(offset, offset + length).map((index) => ({
+        name: RANGE_TASK,
+        data: { index },
+        opts: { ...options, jobId: `${parent.id}-${index}` },
+      })),
+    );
+  }
+}
+
+/** The receipts of all ranges, or undefined once the parent has gone to wait for those it lacks. */
+async function gatherReceipts(
+  queue: Queue,
+  parent: Job,
+  data: JobData,
+): Promise<Receipt[] | undefined> {
+  do {
+    if (await isCancelled(queue, parent.id!)) throw jobCancelled(parent.id!);
+    const receipts = parseReceipts(Object.values(await parent.getChildrenValues()), data);
+    if (receipts.every((receipt) => receipt !== undefined)) return receipts;
+    const [reason] = Object.values(await parent.getIgnoredChildrenFailures());
     if (reason !== undefined) {
       const { code, message } = decodeFailure(reason);
       throw new TensorcatError(code, message, { ofRange: true });
     }
-    const receipts = parseReceipts(Object.values(await task.getChildrenValues()), data);
+    const missing = [...receipts.keys()].filter((index) => receipts[index] === undefined);
+    await queueRanges(queue, parent, missing);
+    // It cannot wait if other workers have ended every range in the meantime.
+  } while (!(await parent.moveToWaitingChildren(parent.token!)));
+  return undefined;
+}
+
+/** Queues the ranges and returns undefined, or commits once all are written. */
+export async function advanceJob(
+  { queue, roots }: TaskContext,
+  parent: Job,
+  onCommit: () => void,
+): Promise<CommitResult | undefined> {
+  let staged: StagedOutput | undefined;
+  try {
+    const data = parseJobData(parent.data);
+    staged = await confineOutput(roots, data.staged);
+    const receipts = await gatherReceipts(queue, parent, data);
+    if (!receipts) return undefined;
+    onCommit();
     await checkUnchanged(data.plan, roots);
     await (await outputStoreFor(staged.location)).commit(staged, receipts);
     return { version: await versionOf(staged.location).catch(() => undefined) };
   } catch (error) {
-    if (!willRetry(task, error)) {
-      await task.removeUnprocessedChildren();
+    // A worker that has lost its lock leaves the job to the one that has it now.
+    if (!willRetry(parent, error) && (await parent.extendLock(parent.token!, CLEAN_UP_MS))) {
+      await parent.removeUnprocessedChildren();
       if (staged) await discardStaging(staged);
     }
     throw error;

@@ -2,11 +2,11 @@ import { TensorcatError } from '@tensorcat/core';
 import { checkCount, describeValue } from '@tensorcat/core/toolkit';
 import type { Job } from 'bullmq';
 import { connect, type ConnectOptions } from '../connection.js';
-import { COMMIT_TASK, encodeFailure, QUEUE_NAME, RANGE_TASK, type Failure } from '../job.js';
+import { encodeFailure, PARENT_TASK, QUEUE_NAME, RANGE_TASK, type Failure } from '../job.js';
 import { invalidJob } from '../validate.js';
 import { createJobCache } from './job-cache.js';
 import { resolveRoots } from './roots.js';
-import { commit, willRetry, writeRange, type TaskContext } from './tasks.js';
+import { advanceJob, willRetry, writeRange } from './tasks.js';
 
 /** A range that has outlasted this many workers is more likely their killer than unlucky. */
 const MOST_STALLS = 20;
@@ -23,7 +23,7 @@ export interface WorkerOptions extends ConnectOptions {
   onEvent?(event: WorkerEvent): void;
 }
 
-/** `task` is "commit" or, say, "range 7". */
+/** `task` is "range 7", say, or "commit". It is "plan" for a job that fails outside those. */
 export type WorkerEvent =
   | { type: 'started' | 'finished'; job: string; task: string }
   | ({ type: 'failed'; job: string; task: string; willRetry: boolean } & Failure)
@@ -35,13 +35,6 @@ export interface ClusterWorker {
   roots: readonly string[];
   /** Takes no more ranges, finishes those in hand, and disconnects. */
   close(): Promise<void>;
-}
-
-function perform(context: TaskContext, task: Job, lockLost?: AbortSignal): Promise<unknown> {
-  if (task.name === COMMIT_TASK) return commit(context, task);
-  if (task.name === RANGE_TASK && task.parent?.id)
-    return writeRange(context, task.parent.id, task, lockLost);
-  throw invalidJob(`${describeValue(task.name)} is not a task of a job`);
 }
 
 /** Resolves once the worker is listening. */
@@ -60,16 +53,19 @@ export async function startWorker(
   const context = { queue, roots, jobs, memory: Math.ceil(memory / concurrency) };
 
   async function run(task: Job, _token?: string, lockLost?: AbortSignal): Promise<unknown> {
-    const index = describeValue((task.data as { index?: unknown } | null)?.index);
-    const about = {
-      job: task.parent?.id ?? task.id!,
-      task: task.name === RANGE_TASK ? `range ${index}` : task.name,
+    const about = { job: task.parent?.id ?? task.id!, task: 'plan' };
+    const begin = (name: string): void => {
+      about.task = name;
+      onEvent?.({ type: 'started', ...about });
     };
-    onEvent?.({ type: 'started', ...about });
+    let result: unknown;
     try {
-      const result = await perform(context, task, lockLost);
-      onEvent?.({ type: 'finished', ...about });
-      return result;
+      if (task.name === PARENT_TASK) {
+        result = await advanceJob(context, task, () => begin('commit'));
+      } else if (task.name === RANGE_TASK && task.parent?.id) {
+        begin(`range ${describeValue((task.data as { index?: unknown } | null)?.index)}`);
+        result = await writeRange(context, task.parent.id, task, lockLost);
+      } else throw invalidJob(`${describeValue(task.name)} is not a task of a job`);
     } catch (error) {
       const failure =
         error instanceof TensorcatError
@@ -79,6 +75,10 @@ export async function startWorker(
       onEvent?.({ type: 'failed', ...about, ...failure, willRetry: again });
       throw new (again ? Error : bullmq.UnrecoverableError)(encodeFailure(failure));
     }
+    // BullMQ's sign that the parent is waiting for its children.
+    if (result === undefined) throw new bullmq.WaitingChildrenError();
+    onEvent?.({ type: 'finished', ...about });
+    return result;
   }
 
   const worker = new bullmq.Worker(QUEUE_NAME, run, {

@@ -64,6 +64,8 @@ export function storedParts(upload: Upload): Promise<(string | undefined)[] | un
     try {
       for await (const page of sdk.paginateListParts({ client }, addressOf(upload))) {
         for (const { PartNumber, ETag } of page.Parts ?? []) tags[PartNumber! - 1] = ETag;
+        // The last page has a marker too, which the paginator would follow for ever.
+        if (!page.IsTruncated) break;
       }
     } catch (error) {
       if (isNamed(error, 'NoSuchUpload')) return undefined;

@@ -1,0 +1,43 @@
+import { createInterface } from 'node:readline';
+import { readBytes } from '@tensorcat/core/toolkit';
+import { encodeTensor, openBytes } from '@tensorcat/io';
+import { vi, type TestContext } from 'vitest';
+import { start, type RunOptions } from './run.js';
+
+export function until<T>(condition: () => T | Promise<T>) {
+  return vi.waitUntil(condition, { timeout: 90_000, interval: 10 });
+}
+
+export async function npyOf(tensor): Promise<Uint8Array> {
+  const bytes = encodeTensor('x.npy', tensor);
+  return readBytes(bytes, 0, bytes.size);
+}
+
+export async function contentOf(location: string): Promise<Buffer> {
+  const bytes = await openBytes(location);
+  return Buffer.from((await readBytes(bytes, 0, bytes.size)).buffer);
+}
+
+/** For this process and those that it starts, until the test ends. */
+export function useEnv(context: TestContext, env: Record<string, string>) {
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  vi.stubEnv('AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED', 'true');
+  context.onTestFinished(() => void vi.unstubAllEnvs());
+}
+
+/** A command that is watched while it runs, and killed if it outlives the test. */
+export function launch(context: TestContext, args: string[], options?: RunOptions) {
+  const { child, finished } = start(args, options);
+  const running = { child, finished, lines: [] as string[], stderr: '' };
+  createInterface(child.stdout!).on('line', (line) => running.lines.push(line));
+  child.stderr!.on('data', (text) => (running.stderr += text));
+  context.onTestFinished(async () => {
+    child.kill('SIGKILL');
+    await finished;
+  });
+  return running;
+}
+
+export function jobIdIn(running: { stderr: string }) {
+  return until(() => /job ([0-9a-f]{16})/.exec(running.stderr)?.[1]);
+}

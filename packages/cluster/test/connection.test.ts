@@ -1,0 +1,89 @@
+import { spawnSync } from 'node:child_process';
+import { inspect } from 'node:util';
+import { connectCluster, startWorker } from '@tensorcat/cluster';
+import { freePort, requireValkey } from '@tensorcat/fixtures';
+import { expect, test } from 'vitest';
+import { until, useCluster } from './setup.js';
+
+async function failureOf(attempt: Promise<unknown>) {
+  const error = await attempt.then(
+    () => expect.unreachable(),
+    (error) => error,
+  );
+  expect(inspect(error, { depth: 9, showHidden: true })).not.toMatch(/hunter/);
+  return error;
+}
+
+test('a server that is not there is reported at once, without the password', async () => {
+  const host = `127.0.0.1:${await freePort()}`;
+  for (const open of [connectCluster, startWorker]) {
+    expect(await failureOf(open(`redis://me:hunter2@${host}/3`))).toMatchObject({
+      code: 'QUEUE_UNREACHABLE',
+      message: expect.stringContaining(`redis://${host}/3: connect ECONNREFUSED`),
+    });
+  }
+  for (const url of [
+    host,
+    `http://:hunter2@${host}`,
+    `redis://:hunter#2@${host}`,
+    `redis://me:1/hunter@${host}`,
+    `redis://:hunter%@${host}`,
+  ])
+    expect((await failureOf(connectCluster(url))).code).toBe('INVALID_OPTION');
+});
+
+test('logs in with a password from the URL or the options, and never shows it', async (context) => {
+  const password = 'hunter/2#@';
+  const { url, port } = await requireValkey(context, { password });
+  const address = `redis://127.0.0.1:${port}`;
+  for (const bad of [address, `redis://:hunter3@127.0.0.1:${port}`])
+    expect((await failureOf(connectCluster(bad))).message).toMatch(/refused the login/);
+  const worker = await startWorker(url);
+  const cluster = await connectCluster(address, { password });
+  const otherDatabase = await connectCluster(`${url}/1`);
+  expect([await cluster.workers(), await otherDatabase.workers()]).toEqual([1, 0]);
+  expect([worker.address, cluster.address]).toEqual([address, address]);
+  await Promise.all([worker.close(), cluster.close(), otherDatabase.close()]);
+});
+
+test('an input URL with a password is kept out of the queue', async (context) => {
+  const { run, gate, redis } = await useCluster(context);
+  const inputs = [(await gate()).url.replace('//', '//me:hunter2@')];
+  expect((await failureOf(run({ inputs }))).message).toMatch(/holds a password/);
+  expect(await redis.keys('*[0-9]*')).toEqual([]);
+});
+
+test('while the server is away, a follower can give up and a worker can stop', async (context) => {
+  const { valkey, redis, request, addWorker } = await useCluster(context);
+  redis.on('error', () => undefined);
+  const changes = [];
+  const onConnection = (connected) => changes.push(connected);
+  const cluster = await connectCluster(valkey.url, { onConnection });
+  const worker = await startWorker(`${valkey.url}/1`, { onConnection });
+  const { id } = await cluster.submit(request);
+  const stop = new AbortController();
+  const following = cluster.follow(id, { signal: stop.signal });
+  await valkey.kill();
+  await until(() => changes.length === 2);
+  stop.abort(new Error('enough'));
+  await expect(following).rejects.toThrow('enough');
+  await worker.close();
+
+  await valkey.restart();
+  await addWorker();
+  expect((await cluster.follow(id)).state).toBe('completed');
+  await cluster.close();
+  expect(changes).toEqual([false, false, true]);
+});
+
+test('gives the install command when BullMQ is not installed', async () => {
+  const hook = `export const resolve = (name, context, next) =>
+    next(name === 'bullmq' ? 'not-installed' : name, context);`;
+  const script = `
+    import { register } from 'node:module';
+    register('data:text/javascript,' + encodeURIComponent(${JSON.stringify(hook)}));
+    const { connectCluster } = await import('@tensorcat/cluster');
+    await connectCluster('redis://127.0.0.1:${await freePort()}').catch((e) => console.log(e.code, e.message));`;
+  const { stdout } = spawnSync(process.execPath, ['--input-type=module', '-e', script]);
+  expect(String(stdout)).toMatch(/^MISSING_DEPENDENCY .*npm install bullmq ioredis/);
+});
