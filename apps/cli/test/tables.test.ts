@@ -1,0 +1,57 @@
+import { randomTensor, runPython } from '@tensorcat/fixtures';
+import { expect, test } from 'vitest';
+import { workspace } from './files.js';
+
+const TABLE = `
+import os, sys, numpy as np, pyarrow as pa
+os.chdir(sys.argv[1])
+vectors = np.arange(300 * 4, dtype='f4').reshape(300, 4)
+table = pa.table({
+    'id': np.arange(300),
+    'vector': pa.FixedShapeTensorArray.from_numpy_ndarray(vectors),
+    'text': [None if i % 7 == 0 else 'é' * (i % 5) + str(i) for i in range(300)],
+})
+`;
+
+test('--keep carries columns along row for row, and without it they are named', async (context) => {
+  const w = workspace(context, { 'plain.npy': randomTensor('float32', [1, 4]) });
+  await runPython(
+    context,
+    `${TABLE}
+for at, (new, codec, rows) in enumerate([(pa.ipc.new_file, 'lz4', 7), (pa.ipc.new_stream, 'zstd', 64), (pa.ipc.new_file, None, 100)]):
+    with new(f's{at}.arrow', table.schema, options=pa.ipc.IpcWriteOptions(compression=codec)) as writer:
+        writer.write_table(table.slice(100 * at, 100), max_chunksize=rows)`,
+    w.cwd,
+  );
+  const bare = await w.succeeds('concat s?.arrow -o bare.arrow');
+  expect(bare.stderr).toMatch(/left out: id, text\..*--keep/);
+  const all = await w.succeeds('concat s?.arrow --keep all -o all.arrow');
+  expect(all.stderr).toBe('');
+  const some = await w.succeeds(
+    'concat s?.arrow --keep id --cast float16 --column v --json -o some.arrows',
+  );
+  expect(JSON.parse(some.stdout)).toMatchObject({
+    dtype: 'float16',
+    columns: ['id', 'v'],
+    leftOut: ['text'],
+  });
+  await w.succeeds('concat s?.arrow --plain-list --batch-rows 128 -o list.arrow');
+  await w.succeeds('concat s?.arrow --batch-size 1.6kB -o sized.arrow');
+  await runPython(
+    context,
+    `${TABLE}
+assert pa.ipc.open_file('all.arrow').read_all().equals(table)
+assert pa.ipc.open_file('bare.arrow').read_all().equals(table.select(['vector']))
+some = pa.ipc.open_stream('some.arrows').read_all()
+assert some['id'].equals(table['id'])
+assert (some['v'].combine_chunks().storage.flatten().to_numpy() == vectors.astype('f2').ravel()).all()
+lengths = lambda name: [len(batch) for batch in pa.ipc.open_file(name).read_all().to_batches()]
+assert lengths('list.arrow') == [128, 128, 44] and lengths('sized.arrow') == [100] * 3
+plain = pa.ipc.open_file('list.arrow').read_all()['vector']
+assert pa.types.is_fixed_size_list(plain.type) and plain.to_pylist() == vectors.tolist()`,
+    w.cwd,
+  );
+  await w.fails(1, 'concat s0.arrow --keep nope -o out.arrow', /nope/);
+  await w.fails(1, 'concat s0.arrow plain.npy --keep all -o out.arrow', /plain\.npy.*no columns/);
+  await w.fails(2, 'concat s0.arrow --keep all --axis 1 -o out.arrow', /--axis 0/);
+});
