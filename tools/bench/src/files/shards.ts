@@ -1,0 +1,80 @@
+// float32 .npy shards whose every value can be worked out from its place, and a check of their join.
+import assert from 'node:assert/strict';
+import { closeSync, fsyncSync, mkdirSync, openSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { cast, readRegion, type DType } from '@tensorcat/core';
+import { layoutFor, openTensor } from '@tensorcat/io';
+
+/** A prime, so that rows and shards do not line up with it. */
+const PERIOD = 1_048_583;
+const SAMPLES = 300;
+
+/** Values as in an embedding: both signs, a bell around zero, all mantissa bits in use. */
+const table = Float32Array.from(
+  { length: PERIOD },
+  (_, at) => (Math.sin(at) + Math.sin(at * 2.7) + Math.sin(at * 7.3)) / 20,
+);
+
+export interface Shards {
+  rows: number;
+  /** The number of columns in each shard. */
+  columns: number[];
+}
+
+function tableIndex(shard: number, element: number): number {
+  return (shard * 7919 + element) % PERIOD;
+}
+
+/** Synced, so that no write-back of them falls into a measurement. */
+export function writeShards(folder: string, { rows, columns }: Shards): string[] {
+  mkdirSync(folder);
+  const paths = columns.map((width, shard) => {
+    const path = join(folder, `${shard}.npy`);
+    const file = openSync(path, 'w');
+    const [header] = layoutFor(
+      { dtype: 'float32', shape: [rows, width] },
+      { format: 'npy' },
+    ).pieces(0, 1);
+    assert(header && 'bytes' in header);
+    writeFileSync(file, header.bytes);
+    for (let done = 0; done < rows * width;) {
+      const from = tableIndex(shard, done);
+      const run = table.subarray(from, from + rows * width - done);
+      writeFileSync(file, run);
+      done += run.length;
+    }
+    closeSync(file);
+    return path;
+  });
+  for (const path of paths) {
+    const file = openSync(path, 'r+');
+    fsyncSync(file);
+    closeSync(file);
+  }
+  return paths;
+}
+
+/** Checks the dtype, the shape, and values spread over all shards up to the last one. */
+export async function checkJoin(
+  path: string,
+  { rows, columns }: Shards,
+  axis: number,
+  dtype: DType = 'float32',
+): Promise<void> {
+  const joined = await openTensor(path);
+  const before = (shard: number): number =>
+    axis === 0 ? shard * rows : columns.slice(0, shard).reduce((sum, width) => sum + width, 0);
+  assert.equal(joined.dtype, dtype);
+  assert.deepEqual(joined.shape, [rows, columns[0]!].with(axis, before(columns.length)));
+  for (let sample = 0; sample <= SAMPLES; sample++) {
+    const shard = Math.floor((sample / SAMPLES) * (columns.length - 1));
+    const width = columns[shard]!;
+    const element = rows * width - 1 - (((SAMPLES - sample) * 2_654_435_761) % (rows * width));
+    const place = [Math.floor(element / width), element % width];
+    place[axis]! += before(shard);
+    const data = Float32Array.of(table[tableIndex(shard, element)]!);
+    const expected = cast({ dtype: 'float32', shape: [1], data }, dtype);
+    assert.equal((await readRegion(joined, place, [1, 1])).data[0], expected.data[0], path);
+  }
+  await joined.close();
+}
