@@ -9,12 +9,7 @@ import {
 import { checkCount, describeValue } from '@tensorcat/core/toolkit';
 import { roundDown } from '../align.js';
 import { operatorReasons } from '../reasons.js';
-import {
-  createContext,
-  describeAdapter,
-  requestDevice,
-  type AdapterDescription,
-} from './context.js';
+import { createContext, requestDevice, type AdapterDescription } from './context.js';
 import {
   concatOnDevice,
   download,
@@ -58,7 +53,7 @@ export async function createWebGpuBackend(options: WebGpuOptions = {}): Promise<
   }
   const device = shared ?? (await requestDevice());
   const context = createContext(device);
-  const adapter = describeAdapter(device);
+  const { adapter } = context;
   // A read-back is rounded outwards at both ends.
   const most = roundDown(Math.min(tileBytes, context.limits.buffer - 16), 16);
   const ranOn = (): RanOn => ({ backend: 'webgpu', device: 'gpu', software: adapter.software });

@@ -28,6 +28,7 @@ export interface DeviceLimits {
 
 export interface Context {
   device: GPUDevice;
+  adapter: AdapterDescription;
   limits: DeviceLimits;
   layout?: GPUBindGroupLayout;
   pipelines: Map<Unit, GPUComputePipeline>;
@@ -48,7 +49,7 @@ export async function requestDevice(): Promise<GPUDevice> {
   });
 }
 
-export function describeAdapter(device: GPUDevice): AdapterDescription {
+function describeAdapter(device: GPUDevice): AdapterDescription {
   // Older browsers have no adapterInfo.
   const info: Partial<GPUAdapterInfo> = device.adapterInfo ?? {};
   const model = [info.vendor, info.architecture].filter(Boolean).join(' ');
@@ -60,6 +61,7 @@ export function createContext(device: GPUDevice): Context {
   const { limits } = device;
   const context: Context = {
     device,
+    adapter: describeAdapter(device),
     pipelines: new Map(),
     limits: {
       buffer: limits.maxBufferSize,

@@ -5,26 +5,30 @@ import { scheduleConcat, type Dispatch, type Part, type Window } from './schedul
 import { HEADER_WORDS, INPUT_SLOTS, PIECE_WORDS, TABLE_BYTES, WORKGROUP_SIZE } from './shaders.js';
 
 /** A thread takes up to this many rows, which spreads the cost of finding its input... */
-const ROWS_PER_THREAD = 32;
-/** ...but only as far as leaves a dispatch this many threads. */
-const ENOUGH_THREADS = 2 ** 16;
+const ROWS_PER_THREAD = 256;
+/** ...but only as far as leaves enough threads to keep the adapter busy. */
+const ENOUGH_THREADS = { hardware: 2 ** 18, software: 2 ** 7 };
 /** Bounds the buffer that holds the tables of consecutive dispatches. */
 const MOST_TABLES_BYTES = 2 ** 20;
 
-function shareWork(dispatch: Dispatch, stride: number): { threads: number; step: number } {
-  const { rows, span, unit, outputOffset } = dispatch;
-  if (unit > 1) {
-    const columns = span / unit;
-    const wanted = Math.max(rows / ROWS_PER_THREAD, ENOUGH_THREADS / columns);
-    const step = Math.min(rows, Math.ceil(wanted));
-    return { threads: step * columns, step };
-  }
+/** A thread takes every `step`-th row. */
+function shareWork(
+  { adapter }: Context,
+  { rows, span, unit, outputOffset }: Dispatch,
+  stride: number,
+): { threads: number; step: number; wordsPerRow: number } {
+  const enough = ENOUGH_THREADS[adapter.software ? 'software' : 'hardware'];
+  const columns = span / Math.max(4, unit);
+  const step = Math.min(rows, Math.ceil(Math.max(rows / ROWS_PER_THREAD, enough / columns)));
+  if (unit > 1) return { threads: step * columns, step, wordsPerRow: 0 };
+  // Four rows on, bytes lie in their words as they did before.
+  const period = roundUp(step, 4);
   if (stride - span < 4) {
-    const bytes = (outputOffset % 4) + (rows - 1) * stride + span;
-    return { threads: Math.ceil(bytes / 4), step: 0 };
+    const words = Math.ceil(((outputOffset % 4) + rows * stride) / 4);
+    return { threads: Math.min(words, (period * stride) / 4), step: period, wordsPerRow: 0 };
   }
-  const step = Math.ceil((span + 3) / 4);
-  return { threads: rows * step, step };
+  const wordsPerRow = Math.ceil((span + 3) / 4);
+  return { threads: Math.min(rows, period) * wordsPerRow, step: period, wordsPerRow };
 }
 
 function bindingOf({ buffer, from, to }: Window): GPUBufferBinding {
@@ -33,18 +37,28 @@ function bindingOf({ buffer, from, to }: Window): GPUBufferBinding {
 
 /** A dispatch's table, laid out as the shaders declare it, and the output that it may touch. */
 function prepare(
-  { limits }: Context,
+  context: Context,
   dispatch: Dispatch,
   rowBytes: number,
   output: GPUBuffer,
 ): { table: number[]; target: Window; workgroups: number } {
+  const { limits } = context;
   const { rows, span, unit, outputOffset, pieces, windows } = dispatch;
   const stride = rows > 1 ? rowBytes : span;
   const from = roundDown(outputOffset, limits.storageAlignment);
   const to = roundUp(outputOffset + (rows - 1) * stride + span, 4);
-  const { threads, step } = shareWork(dispatch, stride);
+  const { threads, step, wordsPerRow } = shareWork(context, dispatch, stride);
   const origin = (outputOffset - from) / unit;
-  const table = [rows, stride / unit, origin, span / unit, pieces.length, threads, step, 0];
+  const table = [
+    rows,
+    stride / unit,
+    origin,
+    span / unit,
+    pieces.length,
+    threads,
+    step,
+    wordsPerRow,
+  ];
   let start = 0;
   for (const { slot, offset, width } of pieces) {
     table.push(start / unit, width / unit, slot, (offset - windows[slot]!.from) / unit);

@@ -9,7 +9,7 @@ import { INPUT_SLOTS, MOST_PIECES, type Unit } from './shaders.js';
 /** Below this, a copy command for each row costs more than a shader does. */
 const LONG_RUN_BYTES = 2 ** 14;
 /** Keeps the shaders' 32-bit indices, and their sums, from overflowing. */
-const MOST_TILE_BYTES = 2 ** 30;
+const MOST_TILE_BYTES = 2 ** 29;
 
 /** An input in bytes: rows of `width`, one after the other from `offset` of `buffer`. */
 export interface Part {

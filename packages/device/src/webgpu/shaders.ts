@@ -32,7 +32,8 @@ function declarations(type: string): string {
   return `
 struct Piece { start: u32, width: u32, slot: u32, offset: u32 }
 struct Table {
-  rows: u32, stride: u32, origin: u32, span: u32, count: u32, threads: u32, step: u32, unused: u32,
+  rows: u32, stride: u32, origin: u32, span: u32,
+  count: u32, threads: u32, step: u32, wordsPerRow: u32,
   pieces: array<Piece, ${MOST_PIECES}>,
 }
 @group(0) @binding(0) var<uniform> table: Table;
@@ -79,51 +80,72 @@ fn work(thread: u32) {
 }`;
 
 /**
- * A thread owns one word of the output, and keeps those of its bytes that lie outside the span.
- * `step` is the threads a row, or 0 where the rows leave no word untouched and threads simply
- * count words. Either way no two threads share a word.
+ * A thread owns a word of the output, and the same word every `step` rows on. It finds once the
+ * one to four runs that make the word up, and keeps any byte that lies outside the span. Where the
+ * rows leave no word untouched, `wordsPerRow` is 0 and threads simply count words. Either way no
+ * two threads share a word.
  */
 const UNALIGNED = `
-fn load(slot: u32, first: u32, last: u32) -> vec2u {
+struct Run { row: u32, slot: u32, source: u32, sourceStep: u32, length: u32, shift: u32 }
+
+fn load(slot: u32, source: u32, length: u32) -> u32 {
+  let first = source >> 2u;
+  let last = (source + length - 1u) >> 2u;
   var words: vec2u;
   ${switchOnSlot('slot', (input) => `words = vec2u(${input}[first], ${input}[last]);`)}
-  return words;
+  let shift = (source & 3u) * 8u;
+  // In two steps, because a shift by 32 is a shift by 0.
+  return (words.x >> shift) | ((words.y << 1u) << (31u - shift));
 }
 
 fn work(thread: u32) {
   var word = (table.origin >> 2u) + thread;
-  var end = table.origin + (table.rows - 1u) * table.stride + table.span;
-  if (table.step > 0u) {
-    let row = thread / table.step;
+  if (table.wordsPerRow > 0u) {
+    let row = thread / table.wordsPerRow;
     let start = table.origin + row * table.stride;
-    word = (start >> 2u) + thread - row * table.step;
-    end = start + table.span;
+    word = (start >> 2u) + thread - row * table.wordsPerRow;
+    if (word * 4u >= start + table.span) { return; }
   }
-  end = min(end, word * 4u + 4u);
-  var at = max(word * 4u, table.origin);
-  if (at >= end) { return; }
-  var row = (at - table.origin) / table.stride;
-  var column = at - table.origin - row * table.stride;
-  var value = output[word];
-  while (at < end) {
+  // Rows are counted from \`step\` rows before the origin, where the first word may begin.
+  let period = table.step * table.stride;
+  let at = word * 4u + period - table.origin;
+  var row = at / table.stride;
+  var column = at - row * table.stride;
+  var runs: array<Run, 4>;
+  var count = 0u;
+  for (var byte = 0u; byte < 4u; ) {
     var length = table.stride - column;
     if (column < table.span) {
       let piece = pieceAt(column);
-      length = min(end - at, piece.start + piece.width - column);
-      let source = piece.offset + row * piece.width + column - piece.start;
-      let words = load(piece.slot, source >> 2u, (source + length - 1u) >> 2u);
-      let shift = (source & 3u) * 8u;
-      // In two steps, because a shift by 32 is a shift by 0.
-      let bytes = (words.x >> shift) | ((words.y << 1u) << (31u - shift));
-      let mask = 0xffffffffu >> (32u - length * 8u);
-      let place = (at & 3u) * 8u;
-      value = (value & ~(mask << place)) | ((bytes & mask) << place);
+      length = min(4u - byte, piece.start + piece.width - column);
+      let source = piece.offset + (row - table.step) * piece.width + column - piece.start;
+      runs[count] = Run(row, piece.slot, source, table.step * piece.width, length, byte * 8u);
+      count++;
     }
-    at += length;
+    byte += length;
     column += length;
     if (column == table.stride) { column = 0u; row++; }
   }
-  output[word] = value;
+  if (count == 0u) { return; }
+  for (var turn = 0u; runs[0].row + turn * table.step < table.rows + table.step; turn++) {
+    var value = 0u;
+    var filled = 0u;
+    for (var index = 0u; index < count; index++) {
+      let run = runs[index];
+      // A row before the first wraps around to a large number.
+      if (run.row + turn * table.step - table.step < table.rows) {
+        let mask = 0xffffffffu >> (32u - run.length * 8u);
+        value |= (load(run.slot, run.source + turn * run.sourceStep, run.length) & mask) << run.shift;
+        filled |= mask << run.shift;
+      }
+    }
+    if (filled == 0xffffffffu) {
+      output[word] = value;
+    } else if (filled != 0u) {
+      output[word] = value | (output[word] & ~filled);
+    }
+    word += period >> 2u;
+  }
 }`;
 
 export function shaderCode(unit: Unit): string {
