@@ -11,11 +11,14 @@ const CHILD = fileURLToPath(new URL('write-child.js', import.meta.url));
 
 export const SUFFIXES = ['npy', 'safetensors', 'arrow', 'arrows', 'tensor'];
 
-/** Starts write-child.js. `fileBlocks` is for `ulimit -f`, in blocks of 512 bytes. */
-export function startJob(job: object, { fileBlocks }: { fileBlocks?: number } = {}) {
+/** `fileBlocks` is for `ulimit -f`. With it, stdout goes to the file `stdout`. */
+type Limits = { fileBlocks?: number; stdout?: string };
+
+/** Starts write-child.js. */
+export function startJob(job: object, { fileBlocks, stdout = '/dev/null' }: Limits = {}) {
   const command = [process.execPath, CHILD, JSON.stringify(job)];
   const child = fileBlocks
-    ? spawn('sh', ['-c', `ulimit -f ${fileBlocks}; exec "$@"`, 'sh', ...command])
+    ? spawn('sh', ['-c', `ulimit -f ${fileBlocks}; exec "$@" > "$0"`, stdout, ...command])
     : spawn(command[0]!, command.slice(1));
   const output: Buffer[] = [];
   let report = '';
@@ -31,7 +34,7 @@ export function startJob(job: object, { fileBlocks }: { fileBlocks?: number } = 
   return { child, spoke, finished };
 }
 
-export function runJob(job: object, options?: { fileBlocks?: number }) {
+export function runJob(job: object, options?: Limits) {
   return startJob(job, options).finished;
 }
 

@@ -135,6 +135,21 @@ test("another host's lock counts only while it is being touched", async (context
   expect((await writeTensor(target, source, resume)).resumedBytes).toBe(2 * MIB);
 });
 
+test('a run that has lost its lock writes no more, and leaves the journal', async (context) => {
+  const { target, side, source } = await halfDone(context);
+  const robbed = watched(whole, () => {
+    for (const name of listing(side)) if (name.startsWith('lock')) fs.rmSync(join(side, name));
+  });
+  await expect(writeTensor(target, robbed, resume)).rejects.toMatchObject({ code: 'OUTPUT_BUSY' });
+  const data = join(side, listing(side).at(-1)!, 'data');
+  const { size, ino } = fs.statSync(data);
+  expect(size).toBe(2 * MIB);
+  // The marker of a writer that died with another boot costs no copy.
+  fs.writeFileSync(join(data, '..', 'writer-000000000000-1-1-ff'), '');
+  await writeTensor(target, source, resume);
+  expect(fs.statSync(target).ino).toBe(ino);
+});
+
 test('it survives a torn journal line, and its folder being moved', async (context) => {
   const { folder, journal, source } = await halfDone(context);
   fs.appendFileSync(journal, '{"range":2,"rec');

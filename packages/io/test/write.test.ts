@@ -241,6 +241,23 @@ describe('what cannot be staged', () => {
     expect([stream.destroyed, stream.writableEnded]).toEqual([true, false]);
   });
 
+  test('a wrapper that drops callbacks, as HTTP middleware does, still finishes', async () => {
+    const stream: any = new PassThrough();
+    const [write, end] = [stream.write.bind(stream), stream.end.bind(stream)];
+    Object.assign(stream, { write: (bytes: Uint8Array) => write(bytes), end: () => end() });
+    const [bytes] = await Promise.all([buffer(stream), writeTensor(stream, medium)]);
+    expect(bytes.equals(await fileOf('a.arrow', medium))).toBe(true);
+  });
+
+  test('stdout redirected to a file reports a last write that fell short', async (context) => {
+    const folder = temporaryFolder(context);
+    const job = { run: 'write', inputs: await saveAll(folder, [medium]), target: '-' };
+    const stdout = join(folder, 'out');
+    await runJob(job, { fileBlocks: 5000, stdout });
+    expect(sameFile(stdout, await fileOf('a.arrow', medium))).toBe(true);
+    expect((await runJob(job, { fileBlocks: 600, stdout })).error.code).toBe('NO_SPACE');
+  });
+
   test('/dev/null stays a device', async () => {
     await writeTensor('/dev/null', medium, { durable: true });
     expect(fs.statSync('/dev/null').isCharacterDevice()).toBe(true);

@@ -9,5 +9,5 @@ export const platform: Platform = {
         'FileSystemFileHandle.createWritable().',
     );
   },
-  isStandardStream: () => false,
+  standardDestination: () => undefined,
 };

@@ -47,5 +47,6 @@ export interface StoredDestination extends Destination {
 
 export interface Platform {
   destinationOf(location: string): Promise<Destination | StoredDestination>;
-  isStandardStream(stream: unknown): boolean;
+  /** For the process's own stdout and stderr, which are never ended. */
+  standardDestination(stream: unknown): Destination | undefined;
 }

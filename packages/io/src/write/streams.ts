@@ -8,15 +8,15 @@ import type { ByteWriter } from './store.js';
 const COPY_BYTES = 2 ** 18;
 
 /** No failure once every byte has been taken: a reader of Arrow leaves at the end marker. */
-const READER_LEFT = ['EPIPE', 'ABORT_ERR', 'ERR_STREAM_DESTROYED'];
+const READER_LEFT = ['EPIPE', 'ABORT_ERR'];
 
 /** What is used of Node's `Writable`. An HTTP response has it too. */
 export interface NodeWritable {
-  write(bytes: Uint8Array, callback: (error?: Error | null) => void): boolean;
-  end(callback: (error?: Error | null) => void): unknown;
+  write(bytes: Uint8Array, callback?: (error?: Error | null) => void): boolean;
+  end(): unknown;
   destroy(): unknown;
-  on(event: 'error' | 'close', listener: (error?: Error) => void): unknown;
-  off(event: 'error' | 'close', listener: (error?: Error) => void): unknown;
+  on(event: string, listener: (error?: Error) => void): unknown;
+  off(event: string, listener: (error?: Error) => void): unknown;
   readonly destroyed?: boolean;
 }
 
@@ -68,38 +68,56 @@ function* copiesOf(bytes: Uint8Array): Generator<Uint8Array> {
   }
 }
 
-/** `standard` marks stdout or stderr: never ended, and done with a buffer once it calls back. */
-export function nodeStreamWriter(
-  stream: NodeWritable,
-  options: StreamOptions & { standard?: boolean },
-): ByteWriter {
-  const { wait, fail } = createWaiter(options);
+/** Reports a stream's error, or its closing, to `fail`. Returns what stops that. */
+function watch(stream: NodeWritable, fail: (cause: unknown) => void): () => void {
   const closed = (): void => fail(Object.assign(new Error('closed early'), { code: 'EPIPE' }));
   if (stream.destroyed) closed();
-  // After a failure the listener stays: the stream may yet emit the error that was just reported.
   stream.on('error', fail);
   stream.on('close', closed);
+  return () => {
+    stream.off('error', fail);
+    stream.off('close', closed);
+  };
+}
+
+/**
+ * Goes by events, as `pipe` does: middleware that wraps an HTTP response often drops callbacks.
+ * After a failure it keeps listening, as the stream may yet emit the error that was just reported.
+ */
+export function nodeStreamWriter(stream: NodeWritable, options: StreamOptions): ByteWriter {
+  const { wait, fail } = createWaiter(options);
+  watch(stream, fail);
+  let onDrain: (() => void) | undefined;
+  stream.on('drain', () => onDrain?.());
   return {
     async write(bytes) {
-      for (const piece of options.standard ? [bytes] : copiesOf(bytes)) {
-        await wait((settle) => stream.write(piece, settle));
+      for (const piece of copiesOf(bytes)) {
+        await wait((settle) => (stream.write(piece) ? settle() : (onDrain = settle)));
       }
     },
     async commit() {
-      if (!options.standard) {
-        await wait((settle) => stream.end(settle)).catch((error: Error) => {
-          if (!READER_LEFT.includes((error?.cause as { code?: string })?.code ?? '')) throw error;
-        });
-      }
-      stream.off('error', fail);
-      stream.off('close', closed);
+      await wait((settle) => {
+        stream.on('finish', () => settle());
+        stream.end();
+      }).catch((error?: Error) => {
+        if (!READER_LEFT.includes((error?.cause as { code?: string })?.code ?? '')) throw error;
+      });
     },
     async abort() {
-      stream.off('close', closed);
-      if (options.standard) return;
-      if (options.keep) stream.end(() => undefined);
+      if (options.keep) stream.end();
       else stream.destroy();
     },
+  };
+}
+
+/** For stdout or another pipe: it is left open, and is done with a buffer once it calls back. */
+export function pipeWriter(pipe: NodeWritable, options: StreamOptions): ByteWriter {
+  const { wait, fail } = createWaiter(options);
+  const unwatch = watch(pipe, fail);
+  return {
+    write: (bytes) => wait((settle) => pipe.write(bytes, settle)),
+    commit: async () => unwatch(),
+    abort: async () => undefined,
   };
 }
 

@@ -26,13 +26,14 @@ export async function destinationOf(target: OutputTarget): Promise<Destination> 
   if (location !== undefined) return platform.destinationOf(location);
   const stream = target as NodeWritable | WritableStream<Uint8Array>;
   const name = 'the output stream';
-  const standard = platform.isStandardStream(stream);
+  const standard = platform.standardDestination(stream);
+  if (standard) return standard;
   return {
     name,
     open: async ({ signal, keep }) =>
       'getWriter' in stream
         ? webStreamWriter(stream, { name, signal, keep })
-        : nodeStreamWriter(stream, { name, signal, keep, standard }),
+        : nodeStreamWriter(stream, { name, signal, keep }),
   };
 }
 

@@ -1,5 +1,5 @@
 // Targets that cannot be replaced by a rename: stdout, descriptors, FIFOs and devices.
-import { constants, open as openDescriptor, type BigIntStats } from 'node:fs';
+import { constants, fstatSync, open as openDescriptor, write, type BigIntStats } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -7,17 +7,32 @@ import { promisify } from 'node:util';
 import { failing, outputExists } from '../errors.js';
 import type { Destination } from '../platform.js';
 import type { ByteWriter, WriterOptions } from '../store.js';
-import { nodeStreamWriter } from '../streams.js';
-import { ignoring, writeAll } from './files.js';
+import { pipeWriter } from '../streams.js';
+import { ignoring, writeAll, type Writes } from './files.js';
 
 const READER_POLL_MS = 20;
+const STDOUT_NAMES = ['-', '/dev/stdout', '/dev/fd/1', '/proc/self/fd/1'];
 
-export function standardDestination(location: string): Destination | undefined {
-  if (!['-', '/dev/stdout', '/dev/fd/1', '/proc/self/fd/1'].includes(location)) return undefined;
-  const name = 'stdout';
+/** `target` is a location or a stream. */
+export function standardDestination(target: unknown): Destination | undefined {
+  const name = (['stdout', 'stderr'] as const).find((stream) =>
+    typeof target === 'string'
+      ? stream === 'stdout' && STDOUT_NAMES.includes(target)
+      : target === process[stream],
+  );
+  return name && { name, open: async (options) => openStandard(name, options) };
+}
+
+function openStandard(name: 'stdout' | 'stderr', { signal }: WriterOptions): ByteWriter {
+  const { fd } = process[name];
+  if (!fstatSync(fd).isFile()) return pipeWriter(process[name], { name, signal });
+  // Node's own stream for a redirected file ignores a short write, and so a full disk.
+  const file: Writes = { write: (...args) => promisify(write)(fd, ...args) };
+  const leaveOpen = async (): Promise<void> => undefined;
   return {
-    name,
-    open: async ({ signal }) => nodeStreamWriter(process.stdout, { name, signal, standard: true }),
+    write: (bytes) => writeAll(file, bytes, null).catch(failing(name)),
+    commit: leaveOpen,
+    abort: leaveOpen,
   };
 }
 
@@ -35,9 +50,8 @@ async function openFifo(name: string, signal?: AbortSignal): Promise<ByteWriter>
       .catch(failing(name));
     if (fd !== undefined) {
       const pipe = new Socket({ fd, readable: false });
-      const { write } = nodeStreamWriter(pipe, { name, signal, standard: true });
       const close = async (): Promise<void> => void pipe.destroy();
-      return { write, commit: close, abort: close };
+      return { ...pipeWriter(pipe, { name, signal }), commit: close, abort: close };
     }
     await sleep(READER_POLL_MS);
   }

@@ -21,9 +21,18 @@ export function statIfAny(path: string): Promise<BigIntStats | undefined> {
   return stat(path, { bigint: true }).catch(ignoring('ENOENT'));
 }
 
+export interface Writes {
+  write(
+    bytes: Uint8Array,
+    offset: number,
+    length: number,
+    position: number | null,
+  ): Promise<{ bytesWritten: number }>;
+}
+
 /** `position` null writes where the descriptor stands, as a pipe needs. */
 export async function writeAll(
-  file: FileHandle,
+  file: Writes,
   bytes: Uint8Array,
   position: number | null,
 ): Promise<void> {

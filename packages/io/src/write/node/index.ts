@@ -40,7 +40,4 @@ async function destinationOf(name: string): Promise<Destination | StoredDestinat
   };
 }
 
-export const platform: Platform = {
-  destinationOf,
-  isStandardStream: (stream) => stream === process.stdout || stream === process.stderr,
-};
+export const platform: Platform = { destinationOf, standardDestination };

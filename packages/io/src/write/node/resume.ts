@@ -1,5 +1,5 @@
 // A resumable run is the usual loop over ranges, with each receipt noted in a journal.
-import { TensorcatError } from '@tensorcat/core';
+import { TensorcatError, type ByteSource } from '@tensorcat/core';
 import { mkdir } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -23,6 +23,7 @@ import {
 import { withLock, type Lock } from './lock.js';
 import { resolveTarget } from './paths.js';
 import { hashedName, removeFrom } from './side-folder.js';
+import { forgetWriters } from './staging.js';
 
 const LABEL = 'resumable';
 /** Each range costs two syncs, and is what a crash can undo. */
@@ -123,11 +124,16 @@ async function finish(
     await addToJournal(folder, index, receipt).catch(failing(name));
     worthKeeping = true;
   }
+  // If this run is frozen until another host takes the lock, it must not write on when it wakes.
+  const guarded: ByteSource = {
+    ...encoded,
+    read: (offset, into, readOptions) => encoded.read(offset, into, readOptions).then(lock.check),
+  };
   await undoOnFailure(
     async () => {
       const onBytes = reporting(options, staged.size, resumedBytes);
       const fill = { ...options, done, onReceipt, onBytes };
-      await store.commit(staged, await fillRanges(store, staged, encoded, fill));
+      await store.commit(staged, await fillRanges(store, staged, guarded, fill));
     },
     async () => worthKeeping || (await lock.check().then(() => drop(target, journal))),
   );
@@ -145,6 +151,8 @@ async function carryOn(
 ): Promise<number | undefined> {
   const { name, store } = target;
   const { staged, receipts } = journal;
+  // A run cut off with its host or container would otherwise cost a copy of the whole output.
+  if (store === fileStore) await forgetWriters(staged);
   // With every range written, the earlier run may even have committed: only `commit` can tell.
   if (receipts.length < rangeCount(staged)) {
     if (!(await store.holds(staged, receipts))) return undefined;

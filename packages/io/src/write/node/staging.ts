@@ -12,6 +12,7 @@ import { resolveTarget } from './paths.js';
 import {
   checkRealFolder,
   createIn,
+  removeFrom,
   removeIfEmpty,
   removeTree,
   sideFolderOf,
@@ -99,6 +100,15 @@ export async function openStaged(
     if (errorCode(error) === 'ENOENT') throw stagingLost(staged.location);
     return failing(staged.location)(error);
   }
+}
+
+/** For a caller that knows the earlier writers to be gone, whatever their markers say. */
+export async function forgetWriters(staged: StagedOutput): Promise<void> {
+  const paths = stagingPaths(staged);
+  await checkStaging(paths)
+    .then(() => removeFrom(paths.folder, (name) => name.startsWith(WRITER)))
+    .catch(ignoring('ENOENT'))
+    .catch(failing(staged.location));
 }
 
 export async function discard(staged: StagedOutput): Promise<void> {

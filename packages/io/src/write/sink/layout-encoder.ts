@@ -30,15 +30,16 @@ async function patchHeaders(
   current: FileLayout,
   next: FileLayout,
 ): Promise<boolean> {
+  // Few differ: the file's header, and that of a last batch which is not full.
+  const patches: { at: number; bytes: Uint8Array }[] = [];
   const wanted = piecesWithin(next, 0, size);
   for (const piece of piecesWithin(current, 0, size)) {
     const other = wanted.next().value as LayoutPiece | undefined;
     if (!samePlace(piece, other)) return false;
     if (!('bytes' in piece && other && 'bytes' in other)) continue;
-    if (other.bytes.some((byte, at) => byte !== piece.bytes[at])) {
-      await file.patch(other.at, other.bytes);
-    }
+    if (other.bytes.some((byte, at) => byte !== piece.bytes[at])) patches.push(other);
   }
+  for (const { at, bytes } of patches) await file.patch(at, bytes);
   return true;
 }
 
