@@ -1,5 +1,12 @@
 import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { byteSize, type ByteSource, type TensorSource } from '@tensorcat/core';
+import { CORPUS_FOLDER } from '@tensorcat/fixtures';
+
+export function corpusBytes(file: string) {
+  return readFileSync(join(CORPUS_FOLDER, file));
+}
 
 export function sha256(bytes: ArrayBufferView) {
   return createHash('sha256')

@@ -33,8 +33,10 @@ export interface SegmentReader extends ByteSource {
   close(): Promise<void>;
 }
 
-function storedSpan({ segment: { buffer, skip }, offset, into }: Part): Span {
-  return buffer.codec ? buffer : { at: buffer.at + skip + offset, length: into.length };
+function storedSpan({ segment: { buffer, skip, length }, offset, into }: Part): Span {
+  if (!buffer.codec) return { at: buffer.at + skip + offset, length: into.length };
+  // Part of a compressed segment comes from a decoder with reads of its own, and joins no group.
+  return into.length === length ? buffer : { at: buffer.at, length: Infinity };
 }
 
 export function segmentReader(bytes: ByteSource, segments: readonly Segment[]): SegmentReader {

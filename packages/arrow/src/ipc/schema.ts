@@ -1,4 +1,4 @@
-import { limitExceeded } from '../errors.js';
+import { invalidFile, limitExceeded } from '../errors.js';
 import { MAX_FIELDS, MAX_NESTING } from '../limits.js';
 import { itemsOf, type CheckedBuffer } from './checked-buffer.js';
 import { integerType, readType, type DataType } from './data-type.js';
@@ -56,6 +56,7 @@ export function readSchema(buffer: CheckedBuffer, schema: fb.Schema): Schema {
     if ((count += 1 + field.customMetadataLength()) > MAX_FIELDS) {
       throw limitExceeded(buffer.file, 'too many fields and metadata entries', MAX_FIELDS);
     }
+    if (4 * count > buffer.capacity()) throw invalidFile(buffer.file, 'its schema repeats itself');
     if (depth > MAX_NESTING) {
       throw limitExceeded(buffer.file, 'too many levels of nesting', MAX_NESTING);
     }
