@@ -1,4 +1,4 @@
-import type { DType } from './dtype.js';
+import { ARRAY_TYPES, type DType } from './dtype.js';
 import { describeValue, TensorcatError } from './errors.js';
 import { kernelFor } from './kernel/select.js';
 import { allocate } from './memory.js';
@@ -15,18 +15,41 @@ export interface SplitOptions {
   sizes: readonly number[];
 }
 
-/** The inverse of `concat`. It always copies. */
+/** For more parts than this, allocating each one takes several times as long as the copy. */
+const MAX_OWN_BUFFERS = 256;
+
+/**
+ * The inverse of `concat`. It always copies. Each of up to 256 parts has a buffer of its own. More
+ * than that are views on one new buffer: `slice()` such a part's data before you transfer it.
+ */
 export function split<D extends DType>(input: Tensor<D>, options: SplitOptions): Tensor<D>[] {
   checkTensor(input, 'The input');
   const axis = planSplit(input, options);
-  const { dtype, shape, data } = input;
-  const parts = options.sizes.map((size) => allocate({ dtype, shape: shape.with(axis, size) }));
+  const { shape, data } = input;
+  const parts = allocateParts(input, axis, options.sizes);
   kernelFor(data).split(
     data,
     parts.map((part) => part.data),
     elementCount(shape, 0, axis),
   );
   return parts;
+}
+
+function allocateParts<D extends DType>(
+  { dtype, shape }: TensorSpec<D>,
+  axis: number,
+  sizes: readonly number[],
+): Tensor<D>[] {
+  const buffer = sizes.length > MAX_OWN_BUFFERS && allocate({ dtype, shape }).data.buffer;
+  let byteOffset = 0;
+  return sizes.map((size) => {
+    const part = shape.slice();
+    part[axis] = size;
+    if (!buffer) return allocate({ dtype, shape: part });
+    const data = new ARRAY_TYPES[dtype](buffer, byteOffset, elementCount(part));
+    byteOffset += data.byteLength;
+    return { dtype, shape: part, data };
+  });
 }
 
 /** The lazy form of `split`. */

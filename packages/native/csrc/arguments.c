@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "cpu.h"
-#include "pool.h"
+#include "threads.h"
 
 #define MAX_SAFE_INTEGER 9007199254740991.0
 
@@ -91,17 +91,18 @@ static bool read_values(napi_env env, napi_callback_info info, Call *call) {
 
 static bool read_settings(napi_env env, Call *call) {
   Job *job = &call->job;
+  size_t simd;
   if (!read_count(env, call->values[ARG_ROWS], &job->rows) ||
+      !read_count(env, call->values[ARG_SIMD], &simd) ||
       !read_count(env, call->values[ARG_THREADS], &job->threads) ||
       !read_count(env, call->values[ARG_SLICE], &call->slice) ||
       !read_count(env, call->values[ARG_SLICES], &call->slices)) {
     return false;
   }
   if (call->slice >= call->slices) return bad_type(env, "There is no such slice.");
-  napi_get_value_bool(env, call->values[ARG_VECTOR], &job->vector);
   napi_get_value_bool(env, call->values[ARG_STREAM], &job->stream);
-  job->vector = job->vector && cpu_simd() != SIMD_NONE;
-  job->stream = job->stream && job->vector && job->join;
+  job->simd = (Simd)lesser(simd, cpu_simd());
+  job->stream = job->stream && job->simd != SIMD_NONE && job->join;
   job->threads = greater(1, lesser(job->threads, MAX_THREADS));
   return true;
 }

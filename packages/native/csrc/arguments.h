@@ -6,7 +6,7 @@
 #include "job.h"
 
 // The parts follow as further arguments, or as one array.
-enum { ARG_WHOLE, ARG_ROWS, ARG_THREADS, ARG_VECTOR, ARG_STREAM, ARG_SLICE, ARG_SLICES, ARG_PARTS };
+enum { ARG_WHOLE, ARG_ROWS, ARG_THREADS, ARG_SIMD, ARG_STREAM, ARG_SLICE, ARG_SLICES, ARG_PARTS };
 
 typedef struct {
   napi_value *values;  // With the parts spread out.

@@ -30,9 +30,8 @@ static napi_value advise(napi_env env, napi_callback_info info) {
 }
 
 NAPI_MODULE_INIT() {
-  static const char *const SIMD_NAMES[] = {"none", "neon", "ssse3", "avx2"};
   napi_value simd, cache_bytes;
-  napi_create_string_utf8(env, SIMD_NAMES[cpu_simd()], NAPI_AUTO_LENGTH, &simd);
+  napi_create_uint32(env, cpu_simd(), &simd);
   napi_create_double(env, (double)cpu_cache_bytes(), &cache_bytes);
   const napi_property_descriptor properties[] = {
       {.utf8name = "concat", .method = concat},

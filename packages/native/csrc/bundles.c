@@ -56,7 +56,7 @@ static bool suits_shuffle(const Job *job) {
 }
 
 Bundle *plan_bundles(Job *job) {
-  const bool vector = job->vector && job->rows >= VECTOR_MIN_ROWS;
+  const bool vector = job->simd != SIMD_NONE && job->rows >= VECTOR_MIN_ROWS;
   Bundle *bundle = job->bundles;
   if (vector && suits_shuffle(job)) {
     *bundle = (Bundle){job->parts, BY_SHUFFLE, (uint8_t)job->part_count, 0, false, {0}};

@@ -7,9 +7,11 @@
 
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #define ON_X64 1
+#define HAS_VECTORS 1
 #include <xmmintrin.h>
 #elif defined(__aarch64__) || defined(_M_ARM64)
 #define ON_ARM64 1
+#define HAS_VECTORS 1
 #endif
 
 #if defined(__GNUC__) || defined(__clang__)

@@ -3,7 +3,8 @@
 
 #include "compiler.h"
 
-typedef enum { SIMD_NONE, SIMD_NEON, SIMD_SSSE3, SIMD_AVX2 } Simd;
+// Each level includes those before it. SIMD_128 is SSSE3 or NEON.
+typedef enum { SIMD_NONE, SIMD_128, SIMD_AVX2 } Simd;
 
 Simd cpu_simd(void);
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "compiler.h"
+#include "cpu.h"
 
 #define SHUFFLE_MAX_PARTS 8
 
@@ -38,7 +39,7 @@ typedef struct {
 typedef struct {
   // What to do.
   bool join;    // Parts into the whole, or the reverse.
-  bool vector;  // Whether SIMD may be used.
+  Simd simd;    // The best instructions that it may use.
   bool stream;  // Whether stores bypass the cache.
   size_t threads;
   uint8_t *whole;

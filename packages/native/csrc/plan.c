@@ -12,8 +12,10 @@
 // Beyond this many parts the processor cannot follow them all. A tile then takes a long read from
 // each, and is bounded by the second cache level.
 #define FOLLOWED_PARTS ((size_t)8)
-#define READ_BYTES (1 * KIB)
-#define LARGE_TILE_BYTES (256 * KIB)
+#define READ_BYTES ((size_t)512)
+#define LARGE_TILE_BYTES (128 * KIB)
+// Several such tiles, one below the other, so that each finds its parts' pages and lines at hand.
+#define LARGE_TASK_BYTES (1024 * KIB)
 // One line of each row of a tile has to stay in the first cache level.
 #define MAX_TILE_ROWS ((size_t)256)
 // Longer rows are padded in a tile, lest a power of two put them all in one set of the cache.
@@ -67,7 +69,7 @@ static size_t plan_bands(Job *job, const Bundle *end, size_t max_width) {
   return widest;
 }
 
-static bool plan_tiles(Job *job, size_t task_bytes) {
+static bool plan_tiles(Job *job, size_t max_task_bytes) {
   job->bundles = malloc(job->part_count * sizeof(Bundle));
   job->bands = malloc(job->part_count * sizeof(Band));
   if (!job->bundles || !job->bands) return false;
@@ -82,6 +84,8 @@ static bool plan_tiles(Job *job, size_t task_bytes) {
   const size_t max_width = LARGE_TILE_BYTES / job->tile_rows;
   const size_t pitch = plan_bands(job, plan_bundles(job), max_width);
   const size_t tile_bytes = job->tile_rows * lesser(job->stride, max_width);
+  const size_t task_bytes =
+      lesser(max_task_bytes, job->band_count > 1 ? LARGE_TASK_BYTES : TASK_BYTES);
   job->task_rows = job->tile_rows * greater(task_bytes / tile_bytes, 1);
   job->task_count = divide_up(job->rows, job->task_rows) * job->band_count;
   if (pitch == 0) return true;
@@ -102,12 +106,9 @@ bool plan_job(Job *job) {
   }
   job->prefetch = job->part_count > FOLLOWED_PARTS;
   const size_t share = job->threads > 1 ? divide_up(bytes, 4 * job->threads) : bytes;
-  const size_t task_bytes = lesser(share, TASK_BYTES);
-  if (job->rows > 1 && job->stride / job->part_count < WIDE_BYTES) {
-    return plan_tiles(job, task_bytes);
-  }
-  job->task_bytes = task_bytes;
-  job->task_count = divide_up(bytes, task_bytes);
+  if (job->rows > 1 && job->stride / job->part_count < WIDE_BYTES) return plan_tiles(job, share);
+  job->task_bytes = lesser(share, TASK_BYTES);
+  job->task_count = divide_up(bytes, job->task_bytes);
   return true;
 }
 

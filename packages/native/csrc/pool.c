@@ -63,19 +63,21 @@ static void work(Shift *shift, size_t lane) {
   }
 }
 
-static void wait_until(const Counter *counter, bool positive, Condition *changed) {
-  if ((*counter > 0) == positive) return;
+// Watches briefly for a counter to become positive, or zero, and says whether it did.
+static bool spin_until(const Counter *counter, bool positive) {
+  if ((*counter > 0) == positive) return true;
   lock_release(&lock);
   const double deadline = now_microseconds() + SPIN_MICROSECONDS;
   while ((*counter > 0) != positive && now_microseconds() < deadline) continue;
   lock_acquire(&lock);
-  while ((*counter > 0) != positive) condition_wait(changed, &lock);
+  return (*counter > 0) == positive;
 }
 
 static void help(void) {
   lock_acquire(&lock);
   for (;;) {
-    wait_until(&free_lanes, true, &shift_opened);
+    spin_until(&free_lanes, true);
+    while (free_lanes == 0) condition_wait(&shift_opened, &lock);
     Shift *shift = shifts;
     while (shift->lanes_taken == shift->lane_count) shift = shift->next;
     free_lanes--;
@@ -88,6 +90,7 @@ static void help(void) {
 static void open_shift(Shift *shift) {
   const size_t wanted = shift->lane_count - 1;
   while (helper_count < wanted && start_thread(help)) helper_count++;
+  if (shifts == NULL) reserve_own_core(true);
   shift->next = shifts;
   shifts = shift;
   free_lanes += (long)wanted;
@@ -99,7 +102,10 @@ static void close_shift(Shift *shift) {
   while (*link != shift) link = &(*link)->next;
   *link = shift->next;
   free_lanes -= (long)(shift->lane_count - shift->lanes_taken);
-  wait_until(&shift->helpers_at_work, false, &helper_left);
+  if (spin_until(&shift->helpers_at_work, false)) return;
+  // A helper may be waiting for a busy core, and this one is about to be free.
+  reserve_own_core(false);
+  while (shift->helpers_at_work > 0) condition_wait(&helper_left, &lock);
 }
 
 // Where share number `index` begins, when `total` is cut into `shares`.

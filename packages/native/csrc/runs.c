@@ -27,7 +27,7 @@ void move_runs(const Job *job, size_t task) {
   const Part *part = part_at(job, at % job->stride);
   size_t skip = at % job->stride - part->offset;
   Stream stream;
-  stream_open(&stream, job->whole + at);
+  stream_open(&stream, job->simd, job->whole + at);
   while (at < end) {
     uint8_t *cell = part->data + row * part->width + skip;
     const size_t length = lesser(part->width - skip, end - at);

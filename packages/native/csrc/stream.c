@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "cpu.h"
-
 #ifdef ON_X64
 
 #include <immintrin.h>
@@ -17,8 +15,8 @@ TARGET("avx2") static void write_lines_avx2(uint8_t *to, const uint8_t *from, si
   }
 }
 
-static void write_lines(uint8_t *to, const uint8_t *from, size_t length) {
-  if (cpu_simd() == SIMD_AVX2) {
+static void write_lines(Simd simd, uint8_t *to, const uint8_t *from, size_t length) {
+  if (simd == SIMD_AVX2) {
     write_lines_avx2(to, from, length);
     return;
   }
@@ -34,7 +32,8 @@ void stream_fence(void) {
 #else
 
 // Arm cores notice a run of whole-line stores and stop filling the cache by themselves.
-static void write_lines(uint8_t *to, const uint8_t *from, size_t length) {
+static void write_lines(Simd simd, uint8_t *to, const uint8_t *from, size_t length) {
+  (void)simd;
   memcpy(to, from, length);
 }
 
@@ -50,7 +49,7 @@ void stream_write(Stream *stream, const uint8_t *from, size_t length) {
     memcpy(stream->line + stream->held, from, head);
     stream->held += head;
     if (stream->held < LINE_BYTES) return;
-    write_lines(stream->to, stream->line, LINE_BYTES);
+    write_lines(stream->simd, stream->to, stream->line, LINE_BYTES);
     stream->to += LINE_BYTES;
   } else if ((uintptr_t)stream->to % LINE_BYTES > 0) {
     head = lesser(length, LINE_BYTES - (uintptr_t)stream->to % LINE_BYTES);
@@ -59,7 +58,7 @@ void stream_write(Stream *stream, const uint8_t *from, size_t length) {
   }
   stream->held = (length - head) % LINE_BYTES;
   const size_t body = length - head - stream->held;
-  write_lines(stream->to, from + head, body);
+  write_lines(stream->simd, stream->to, from + head, body);
   stream->to += body;
   memcpy(stream->line, from + head + body, stream->held);
 }
@@ -68,9 +67,9 @@ void stream_close(Stream *stream) {
   memcpy(stream->to, stream->line, stream->held);
 }
 
-void stream_copy(uint8_t *to, const uint8_t *from, size_t length) {
+void stream_copy(Simd simd, uint8_t *to, const uint8_t *from, size_t length) {
   Stream stream;
-  stream_open(&stream, to);
+  stream_open(&stream, simd, to);
   stream_write(&stream, from, length);
   stream_close(&stream);
 }

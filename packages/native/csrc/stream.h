@@ -3,15 +3,17 @@
 // next.
 #pragma once
 
-#include "compiler.h"
+#include "cpu.h"
 
 typedef struct {
+  Simd simd;
   uint8_t *to;
   size_t held;
   uint8_t line[LINE_BYTES];
 } Stream;
 
-static inline void stream_open(Stream *stream, uint8_t *to) {
+static inline void stream_open(Stream *stream, Simd simd, uint8_t *to) {
+  stream->simd = simd;
   stream->to = to;
   stream->held = 0;
 }
@@ -20,7 +22,7 @@ void stream_write(Stream *stream, const uint8_t *from, size_t length);
 void stream_close(Stream *stream);
 
 // Opens, writes and closes.
-void stream_copy(uint8_t *to, const uint8_t *from, size_t length);
+void stream_copy(Simd simd, uint8_t *to, const uint8_t *from, size_t length);
 
 // Streaming stores are unordered: call this before another thread is told of them.
 void stream_fence(void);

@@ -19,6 +19,10 @@ bool start_thread(void (*run)(void)) {
   return thread != NULL && CloseHandle(thread);
 }
 
+void reserve_own_core(bool reserved) {
+  (void)reserved;
+}
+
 double now_microseconds(void) {
   LARGE_INTEGER ticks, frequency;
   QueryPerformanceCounter(&ticks);
@@ -29,8 +33,12 @@ double now_microseconds(void) {
 #else
 
 #include <dlfcn.h>
+#include <sched.h>
 #include <signal.h>
 #include <time.h>
+
+static pthread_t threads[MAX_THREADS];
+static size_t thread_count;
 
 static void *enter(void *run) {
   ((void (*)(void))run)();
@@ -46,11 +54,30 @@ bool start_thread(void (*run)(void)) {
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread;
-  const bool started = pthread_create(&thread, NULL, enter, (void *)run) == 0;
+  const bool started = pthread_create(&threads[thread_count], NULL, enter, (void *)run) == 0;
   pthread_sigmask(SIG_SETMASK, &before, NULL);
-  if (started) pthread_detach(thread);
+  if (started) pthread_detach(threads[thread_count++]);
   return started;
+}
+
+// Linux often wakes a thread on the core that woke it, above all in a virtual machine, and a copy
+// is over before it moves one of the two.
+void reserve_own_core(bool reserved) {
+#if defined(__linux__) && !defined(__ANDROID__)
+  static int avoided = -1;
+  static size_t told;
+  const int core = reserved ? sched_getcpu() : -1;
+  cpu_set_t allowed;
+  if (core == avoided && told == thread_count) return;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  if (core >= 0 && CPU_COUNT(&allowed) > 1) CPU_CLR(core, &allowed);
+  for (told = 0; told < thread_count; told++) {
+    pthread_setaffinity_np(threads[told], sizeof allowed, &allowed);
+  }
+  avoided = core;
+#else
+  (void)reserved;
+#endif
 }
 
 double now_microseconds(void) {

@@ -38,7 +38,13 @@ typedef _Atomic long Counter;
 
 #endif
 
+#define MAX_THREADS 64
+
 // Starts a thread that lasts as long as the process. False if the system refuses.
 bool start_thread(void (*run)(void));
+
+// Keeps the started threads off the calling thread's core, or lets them back. Neither this nor
+// start_thread may be called from two threads at once.
+void reserve_own_core(bool reserved);
 
 double now_microseconds(void);

@@ -5,11 +5,10 @@
 
 #include "job.h"
 #include "stream.h"
-#include "vector.h"
 
 // Rows this long are worth streaming one by one.
 #define LONG_ROW_BYTES ((size_t)512)
-#define ROWS_AHEAD ((size_t)4)
+#define ROWS_AHEAD ((size_t)16)
 #define BYTES_AHEAD (2 * KIB)
 
 typedef struct {
@@ -76,7 +75,7 @@ static void stream_stretches(const Job *job, const Band *band, const Tile *tile,
       PREFETCH(to + ROWS_AHEAD * job->stride);
       PREFETCH(to + ROWS_AHEAD * job->stride + band->width - 1);
     }
-    stream_copy(to, tile->data + row * tile->pitch, band->width);
+    stream_copy(job->simd, to, tile->data + row * tile->pitch, band->width);
   }
 }
 
@@ -101,7 +100,7 @@ void move_tiles(const Job *job, size_t task, uint8_t *scratch) {
   const size_t first = task / job->band_count * job->task_rows;
   const size_t end = lesser(first + job->task_rows, job->rows);
   Stream stream;
-  stream_open(&stream, job->whole + first * job->stride);
+  stream_open(&stream, job->simd, job->whole + first * job->stride);
   for (size_t row = first; row < end; row += job->tile_rows) {
     uint8_t *place = job->whole + row * job->stride + band->offset;
     // A join only reads the parts. A split writes them, and later rows may be another thread's.

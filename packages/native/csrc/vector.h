@@ -5,7 +5,6 @@
 
 #if defined(ON_X64)
 #include <tmmintrin.h>
-#define HAS_VECTORS 1
 #define VECTOR_CODE TARGET("ssse3")
 typedef __m128i Vector;
 #define vector_load(from) _mm_loadu_si128((const void *)(from))
@@ -15,7 +14,6 @@ typedef __m128i Vector;
 #define ZIP(high, a, b, bits) ((high) ? _mm_unpackhi_epi##bits(a, b) : _mm_unpacklo_epi##bits(a, b))
 #elif defined(ON_ARM64)
 #include <arm_neon.h>
-#define HAS_VECTORS 1
 #define VECTOR_CODE
 typedef uint8x16_t Vector;
 #define vector_load vld1q_u8

@@ -3,14 +3,15 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-export type Simd = 'avx2' | 'ssse3' | 'neon' | 'none';
+/** Plain C; SSSE3 or NEON; AVX2. */
+export type SimdLevel = 0 | 1 | 2;
 
 /** Runs one of `slices` shares of a job. The parts come as further arguments, or as one array. */
 export type Entry<Result> = (
   whole: ArrayBufferView,
   rows: number,
   threads: number,
-  vector: boolean,
+  simd: SimdLevel,
   stream: boolean,
   slice: number,
   slices: number,
@@ -24,7 +25,8 @@ export interface Binding {
   concatInBackground: Entry<Promise<void> | undefined>;
   split: Entry<void>;
   adviseHugePages(this: void, array: ArrayBufferView): void;
-  simd: Simd;
+  /** The best that this processor has. */
+  simd: SimdLevel;
   /** 0 if the system does not say. */
   cacheBytes: number;
 }

@@ -1,4 +1,4 @@
-import { loadBinding, type Simd } from './binding.js';
+import { loadBinding } from './binding.js';
 import { createKernel } from './kernel.js';
 import { tuningFor } from './tuning.js';
 
@@ -9,7 +9,9 @@ const tuning = tuningFor(binding);
 export const abi = 1;
 
 /** The instructions in use. */
-export const simd: Simd = tuning.vector ? binding.simd : 'none';
+export const simd = (['none', process.arch === 'arm64' ? 'neon' : 'ssse3', 'avx2'] as const)[
+  tuning.simd
+];
 
 export const { concat, concatAsync, split } = createKernel(binding, tuning);
 

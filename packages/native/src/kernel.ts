@@ -41,7 +41,7 @@ export function createKernel(binding: Binding, tuning: Tuning): Kernel {
     const threads = threadsFor(whole.byteLength, cap);
     const stream = whole.byteLength >= tuning.streamBytes;
     const rest = parts.length > MAX_SPREAD_PARTS ? [parts] : parts;
-    return entry(whole, rows, threads, tuning.vector, stream, slice, slices, ...rest);
+    return entry(whole, rows, threads, tuning.simd, stream, slice, slices, ...rest);
   }
 
   // Any JavaScript may transfer or shrink an ArrayBuffer, and Node-API cannot pin one. So the

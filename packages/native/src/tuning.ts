@@ -1,13 +1,12 @@
 import { availableParallelism } from 'node:os';
-import type { Binding } from './binding.js';
+import type { Binding, SimdLevel } from './binding.js';
 
 const KIB = 2 ** 10;
 const MIB = 2 ** 20;
 
 /** The choices that depend on the machine. None of them changes a result. */
 export interface Tuning {
-  /** False keeps to plain C. */
-  vector: boolean;
+  simd: SimdLevel;
   /** The most threads, unless the caller gives a cap. */
   threads: number;
   /** A thread is only worth waking for this many bytes. */
@@ -20,9 +19,9 @@ export interface Tuning {
   sliceBytes: number;
 }
 
-export function tuningFor({ cacheBytes }: Binding): Tuning {
+export function tuningFor({ simd, cacheBytes }: Binding): Tuning {
   return {
-    vector: process.env.TENSORCAT_SIMD !== 'off',
+    simd: process.env.TENSORCAT_SIMD === 'off' ? 0 : simd,
     // A few cores fill the memory bus.
     threads: Math.min(availableParallelism(), 8),
     bytesPerThread: 512 * KIB,

@@ -25,8 +25,10 @@ export const KERNELS = {
   threaded: kernelWith(threaded),
   streaming: kernelWith({ streamBytes: 0 }),
   'threaded and streaming': kernelWith({ ...threaded, streamBytes: 0 }),
-  'plain C': kernelWith({ vector: false }),
-  'threaded plain C': kernelWith({ ...threaded, vector: false }),
+  '16-byte vectors': kernelWith({ simd: 1 }),
+  '16-byte vectors, streaming': kernelWith({ ...threaded, simd: 1, streamBytes: 0 }),
+  'plain C': kernelWith({ simd: 0 }),
+  'threaded plain C': kernelWith({ ...threaded, simd: 0 }),
 };
 
 export function randomParts(rows: number, widths: number[], seed = 1) {
@@ -81,4 +83,11 @@ export function checkShape(
   };
   check('concat', [expected], (kernel, [whole]) => kernel.concat(whole!, parts, rows));
   check('split', parts, (kernel, arrays) => kernel.split(expected, arrays, rows));
+}
+
+/** A copy on a SharedArrayBuffer. */
+export function shared(array: Uint8Array): Uint8Array {
+  const copy = new Uint8Array(new SharedArrayBuffer(array.length));
+  copy.set(array);
+  return copy;
 }

@@ -7,6 +7,7 @@ import { TOOLS_HOME } from '@tensorcat/fixtures';
 export const PEER_VERSIONS = {
   '@tensorflow/tfjs-backend-cpu': '4.22.0',
   '@tensorflow/tfjs-backend-wasm': '4.22.0',
+  '@tensorflow/tfjs-backend-webgpu': '4.22.0',
   '@tensorflow/tfjs-core': '4.22.0',
   'numpy-ts': '1.4.0',
   'onnxruntime-node': '1.31.1',

@@ -1,0 +1,15 @@
+import { expect, test } from 'vitest';
+import * as native from '@tensorcat/native';
+
+test('the exported names', () => {
+  expect(Object.keys(native).sort()).toMatchInlineSnapshot(`
+    [
+      "abi",
+      "adviseHugePages",
+      "concat",
+      "concatAsync",
+      "simd",
+      "split",
+    ]
+  `);
+});
