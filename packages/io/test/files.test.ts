@@ -117,15 +117,17 @@ test('10,000 files join on both axes with few descriptors, and need no closing',
     fs.writeFileSync(join(folder, `${at}.npy`), npyOf({ dtype: 'int32', shape: [2, 1], data }));
   }
   const code = `
-    import { openSync } from 'node:fs';
+    import { closeSync, openSync } from 'node:fs';
     import { concatSources, readTensor } from '@tensorcat/core';
     import { expandInputs, openTensor } from '@tensorcat/io/read';
     const inputs = await expandInputs([process.argv[1]]);
     let sources = await Promise.all(inputs.map(({ location }) => openTensor(location)));
     const tall = await readTensor(concatSources(sources, { axis: 0 }));
-    // The rest of the process takes every descriptor that is left, and the pool gives way.
-    await Promise.all(sources.slice(-29).map((source) => source.close()));
-    try { for (;;) openSync('/dev/null'); } catch {}
+    // The rest of the process takes all descriptors but three, and the pool makes do.
+    await Promise.all(sources.map((source) => source.close()));
+    const taken = [];
+    try { for (;;) taken.push(openSync('/dev/null')); } catch {}
+    taken.slice(-3).forEach(closeSync);
     const wide = await readTensor(concatSources(sources, { axis: 1 }));
     const right = inputs.every((_, at) => tall.data[2 * at] === at && tall.data[2 * at + 1] === -at - 1
       && wide.data[at] === at && wide.data[10000 + at] === -at - 1);

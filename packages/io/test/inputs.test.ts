@@ -67,6 +67,14 @@ describe('folders and globs', () => {
     }
   });
 
+  test('a broken link is kept, so that the missing shard is reported when it is opened', async () => {
+    touch('data/1.npy');
+    symlinkSync('gone', 'data/2.npy');
+    for (const arg of ['data', 'data/*.npy']) {
+      expect(await expand([arg])).toEqual(['data/1.npy', 'data/2.npy']);
+    }
+  });
+
   test("leaves out the command's own output, under any of its names", async () => {
     touch('data/a.npy', 'data/all.npy');
     symlinkSync('data', 'link');

@@ -4,7 +4,7 @@ import { forEachConcurrently } from '../source/concurrency.js';
 import { withStaging } from '../source/staging.js';
 import type { RangeReader, ReadOptions } from '../types.js';
 import { innermostFirst, offsetOf, type Box } from './box.js';
-import { copyBox, type View } from './copy-box.js';
+import { copyStrided, type View } from './copy-strided.js';
 
 /** One more read costs about as much as this many bytes, so shorter gaps are read through. */
 export const CALL_BYTES = 2 ** 15;
@@ -83,6 +83,6 @@ async function gatherAt(
       return reader.read(position + offsetOf(index, strides), piece, options);
     });
     const staged = strides.map((stride, dim) => (counts[dim]! > 1 ? places[dim]! * pitch : stride));
-    copyBox(shape, { bytes: staging, strides: staged }, to);
+    copyStrided(shape, { bytes: staging, strides: staged }, to);
   });
 }

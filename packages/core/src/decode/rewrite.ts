@@ -9,11 +9,11 @@ import type { Scratch } from '../source/scratch.js';
 import { withStaging } from '../source/staging.js';
 import type { ReadOptions } from '../types.js';
 import { cellShape, cellsOf, offsetOf, type Box } from './box.js';
-import { copyBox } from './copy-box.js';
+import { copyStrided } from './copy-strided.js';
 import { gather, type Strided } from './gather.js';
 
 const CELL_BYTES = 2 ** 23;
-const RUN_BYTES = 2 ** 17;
+const RUN_BYTES = 2 ** 16;
 /** One is copied while the other is read or written. */
 const CELLS_AT_ONCE = 2;
 const WRITES_AT_ONCE = 4;
@@ -96,7 +96,7 @@ function copyPiece(
   let last = shape.length - 1;
   while (last > 0 && elementCount(shape, last) === strides[last - 1]) last--;
   const joined = [...shape.slice(0, last), elementCount(shape, last)];
-  copyBox(
+  copyStrided(
     joined,
     { bytes: from, strides: denseStrides(joined) },
     { bytes: to, strides: [...strides.slice(0, last), 1] },

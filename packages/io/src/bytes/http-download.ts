@@ -120,7 +120,7 @@ function request(remote: Remote, range: Range | undefined, signal: AbortSignal):
   return fetch(url, { headers, redirect, signal, cache: 'no-store' });
 }
 
-function answerOf({ name }: Remote, { status, headers }: Response): Answer {
+function answerOf({ name }: Remote, { status, headers, type }: Response): Answer {
   if (PASSING_STATUSES.includes(status)) throw new Error(`the server answered ${status}`);
   if (status !== 200 && status !== 206 && status !== 416) {
     const remedy = [401, 403].includes(status)
@@ -130,7 +130,9 @@ function answerOf({ name }: Remote, { status, headers }: Response): Answer {
     throw fileError('IO_ERROR', name, problem, { status });
   }
   // The lengths and ranges of an encoded body count compressed bytes, which fetch never shows.
-  const plain = (headers.get('content-encoding') ?? 'identity') === 'identity';
+  // A browser hides the encoding of another origin's answer, though not its length.
+  const mayHideEncoding = type === 'cors' && status === 200;
+  const plain = (headers.get('content-encoding') ?? 'identity') === 'identity' && !mayHideEncoding;
   const [, start = 0, total] =
     /^bytes (?:(\d+)-\d+|\*)\/(\d+)$/.exec(headers.get('content-range') ?? '') ?? [];
   const size = status === 200 ? (headers.get('content-length') ?? undefined) : total;

@@ -31,6 +31,13 @@ interface Wanted extends Span {
   reject(reason: unknown): void;
 }
 
+/** The first position from `start` on that no span covers. */
+function firstGap(spans: Span[], start: number): number {
+  return spans
+    .sort((a, b) => a.from - b.from)
+    .reduce((at, { from, to }) => (from <= at ? Math.max(at, to) : at), start);
+}
+
 /** `head` is what has been taken from the supply so far. */
 export function passThrough(supply: ChunkSupply, head: Uint8Array, passage: Passage): ByteSource {
   const { name, origin } = supply;
@@ -40,21 +47,19 @@ export function passThrough(supply: ChunkSupply, head: Uint8Array, passage: Pass
   /** The latest chunk, which starts at `position`. It stays until a read needs a later one. */
   let chunk = head;
   let position = 0;
-  /** How much of that chunk has been read or spooled. */
-  let servedTo = passage.from;
+  /** What has been read of that chunk. */
+  let served: Span[] = [];
   let pumping = false;
   let failure: { error: unknown } | undefined;
   let wake = (): void => undefined;
   let ending: Promise<void> | undefined;
-
-  const firstWanted = (): number => Math.min(...Array.from(wanted, ({ from }) => from));
 
   function serve(read: Wanted): void {
     const to = Math.min(read.to, position + chunk.length);
     if (read.from < to) {
       const piece = chunk.subarray(read.from - position, to - position);
       read.into.set(piece, read.into.length - (read.to - read.from));
-      if (read.from <= servedTo) servedTo = Math.max(servedTo, to);
+      served.push({ from: read.from, to });
       read.from = to;
     }
     if (read.from < read.to) return;
@@ -64,30 +69,30 @@ export function passThrough(supply: ChunkSupply, head: Uint8Array, passage: Pass
 
   async function advance(): Promise<void> {
     const end = position + chunk.length;
-    if (servedTo < end && !spool) {
+    const hasGap = firstGap(served, Math.max(position, passage.from)) < end;
+    if (hasGap && !spool) {
       const came = await new Promise<boolean>((resolve) => {
         const timer = setTimeout(resolve, PATIENCE_MS, false);
         wake = () => (clearTimeout(timer), resolve(true));
       });
       if (came) return;
     }
-    if (servedTo < end) {
+    if (hasGap) {
       await (spool ??= createScratch()).write(position, chunk);
       if (spooled.at(-1)?.to === position) spooled.at(-1)!.to = end;
       else spooled.push({ from: position, to: end });
     }
     const next = await supply.next();
     if (!next) throw truncated(name, end, passage.size);
-    [chunk, position, servedTo] = [next, end, Math.max(end, passage.from)];
-    // In order, so that `servedTo` follows reads that adjoin.
-    [...wanted].sort((a, b) => a.from - b.from).forEach(serve);
+    [chunk, position, served] = [next, end, []];
+    wanted.forEach(serve);
   }
 
   async function pump(): Promise<void> {
     if (pumping) return wake();
     pumping = true;
     try {
-      while (firstWanted() < Infinity) await advance();
+      while (wanted.size > 0) await advance();
     } catch (error) {
       fail(error);
     }

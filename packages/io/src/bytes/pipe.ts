@@ -68,8 +68,11 @@ export function createPipe(supply: ChunkSupply): Pipe {
     async spool(options) {
       const scratch = createScratch();
       try {
-        for (; await fill(SPOOL_BLOCK_BYTES, options), held > 0; held = 0) {
+        await fill(SPOOL_BLOCK_BYTES, options);
+        while (held > 0) {
           await scratch.write(scratch.size, head.subarray(0, held));
+          held = 0;
+          await fill(SPOOL_BLOCK_BYTES, options);
         }
       } catch (error) {
         await scratch.close();

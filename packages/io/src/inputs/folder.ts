@@ -67,16 +67,8 @@ async function readDatasetState(folder: string): Promise<string[] | undefined> {
 }
 
 export async function listGlob(pattern: string, options: FolderOptions): Promise<string[]> {
-  const { glob } = await import('tinyglobby');
-  const slashed = process.platform === 'win32' ? pattern.replaceAll('\\', '/') : pattern;
-  const settings = {
-    absolute: isAbsolute(pattern),
-    expandDirectories: false,
-    signal: options.signal,
-  };
-  // Parentheses are a group to the library, but in "take (2)/*.npy" they are part of a name.
-  const literal = slashed.replace(/(?<![?*+@!\\])\(([^()|]*)\)/g, '\\($1\\)');
-  return chooseMatches(pattern, await glob(literal, settings), options);
+  const { matchGlob } = await import('./glob.js');
+  return chooseMatches(pattern, await matchGlob(pattern, options.signal), options);
 }
 
 /** `prefix` ends in a slash, or has the wildcards `*`, `**` and `?`. */

@@ -1,13 +1,13 @@
 // Copies a box between two strided layouts in memory. It goes block by block, with blocks that
-// cover whole cache lines on both sides, and one table of offsets serves every block: so a single
+// cover whole cache lines on both sides, and one table of row starts serves every block: so a single
 // inner loop is as quick for a million 2x3 matrices as for one large one.
-import { elementCount } from '../shape.js';
 import { cellShape, offsetTable } from './box.js';
 
 /** Runs this long are left to the engine's own block copy. */
 const LONG_RUN_BYTES = 256;
-const LINE_BYTES = 128;
-const BLOCK_WORDS = 1024;
+/** A block is this long where it is read, and wider where it is written, which costs more. */
+const READ_WORDS = 32;
+const BLOCK_WORDS = 2048;
 
 /** Bytes, below 2 GiB of them, and the strides of a box that starts at the first. */
 export interface View {
@@ -19,11 +19,10 @@ type Words = Uint8Array | Uint16Array | Int32Array;
 
 interface Side {
   words: Words;
-  at: number;
   strides: readonly number[];
 }
 
-export function copyBox(shape: readonly number[], from: View, to: View): void {
+export function copyStrided(shape: readonly number[], from: View, to: View): void {
   const run = shape.at(-1)!;
   if (run >= LONG_RUN_BYTES) {
     const outer = shape.slice(0, -1);
@@ -45,7 +44,6 @@ function inWords({ bytes, strides }: View, size: number): Side {
   const type = size === 4 ? Int32Array : size === 2 ? Uint16Array : Uint8Array;
   return {
     words: new type(bytes.buffer as ArrayBuffer, bytes.byteOffset, Math.floor(bytes.length / size)),
-    at: 0,
     strides: strides.map((stride) => stride / size).with(-1, 1),
   };
 }
@@ -53,7 +51,7 @@ function inWords({ bytes, strides }: View, size: number): Side {
 function copyWords(shape: readonly number[], from: Side, to: Side): void {
   const block = cellShape(
     shape,
-    { strides: from.strides, volume: LINE_BYTES / from.words.BYTES_PER_ELEMENT },
+    { strides: from.strides, volume: READ_WORDS },
     { strides: to.strides, volume: BLOCK_WORDS },
   );
   // What whole blocks leave over is peeled off, one dimension at a time.
@@ -64,7 +62,7 @@ function copyWords(shape: readonly number[], from: Side, to: Side): void {
     whole[dim] = extent - rest;
     const moved = (side: Side): Side => ({
       ...side,
-      at: side.at + whole[dim]! * side.strides[dim]!,
+      words: side.words.subarray(whole[dim]! * side.strides[dim]!),
     });
     copyWords(whole.with(dim, rest), moved(from), moved(to));
   });
@@ -75,22 +73,47 @@ function copyWords(shape: readonly number[], from: Side, to: Side): void {
       strides.map((stride, dim) => stride * block[dim]!),
     );
   const [fromCorners, toCorners] = [cornersOf(from), cornersOf(to)];
-  const [sources, targets] = [offsetTable(block, from.strides), offsetTable(block, to.strides)];
-  for (let index = 0, count = elementCount(grid); index < count; index++) {
-    const [source, target] = [from.at + fromCorners[index]!, to.at + toCorners[index]!];
-    copyBlock(from.words, source, sources, to.words, target, targets);
+  const along = block.lastIndexOf(Math.max(...block));
+  const rowsOf = ({ strides }: Side): Int32Array => offsetTable(block.with(along, 1), strides);
+  const [fromRows, toRows] = [rowsOf(from), rowsOf(to)];
+  // Through an Int32Array, so that the engine knows them to be integers.
+  const [count, fromStep, toStep] = Int32Array.of(
+    block[along]!,
+    from.strides[along]!,
+    to.strides[along]!,
+  );
+  for (let corner = 0; corner < toCorners.length; corner++) {
+    const source = fromCorners[corner]!;
+    const target = toCorners[corner]!;
+    for (let row = 0; row < toRows.length; row++) {
+      copyRow(
+        count!,
+        from.words,
+        source + fromRows[row]!,
+        fromStep!,
+        to.words,
+        target + toRows[row]!,
+        toStep!,
+      );
+    }
   }
 }
 
-function copyBlock(
+function copyRow(
+  count: number,
   from: Words,
   source: number,
-  sources: Int32Array,
+  fromStep: number,
   to: Words,
   target: number,
-  targets: Int32Array,
+  toStep: number,
 ): void {
-  for (let index = 0; index < sources.length; index++) {
-    to[target + targets[index]!] = from[source + sources[index]!]!;
+  // Unrolled, because the engine checks both arrays again on every turn of a loop.
+  for (; count >= 4; count -= 4, source += fromStep, target += toStep) {
+    to[target] = from[source]!;
+    to[(target += toStep)] = from[(source += fromStep)]!;
+    to[(target += toStep)] = from[(source += fromStep)]!;
+    to[(target += toStep)] = from[(source += fromStep)]!;
   }
+  for (; count > 0; count--, source += fromStep, target += toStep) to[target] = from[source]!;
 }
