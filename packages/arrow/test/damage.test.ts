@@ -56,7 +56,7 @@ test.each(['file', 'stream', 'tensor'] as const)(
   },
 );
 
-const ROUNDS = Number(process.env.TENSORCAT_DAMAGE_ROUNDS ?? 15);
+const ROUNDS = 15;
 
 async function corrupt(
   original: Uint8Array,

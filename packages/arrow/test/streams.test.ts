@@ -42,10 +42,19 @@ test('a missing end marker, and bytes after one, are warned of', async () => {
   const onWarning = (message: string) => warnings.push(message);
   await gather(readArrowStream(chunksOf(bytes.subarray(0, -8), 50), { onWarning, name: 'stdin' }));
   await openArrow(counted(Buffer.concat([bytes, bytes]), 'two.arrows'), { onWarning });
+  await gather(readArrowStream([Buffer.concat([bytes, bytes])], { onWarning }));
   expect(warnings).toEqual([
     expect.stringMatching(/^stdin has no end marker/),
     expect.stringMatching(/^two.arrows goes on after its end marker/),
+    expect.stringMatching(/goes on after its end marker/),
   ]);
+});
+
+test('a file needs no end marker before its footer', async () => {
+  const bytes = await joined(encodeArrow(tensor));
+  const footerAt = bytes.length - 10 - bytes.readInt32LE(bytes.length - 10);
+  const unmarked = Buffer.concat([bytes.subarray(0, footerAt - 8), bytes.subarray(footerAt)]);
+  assertSameTensor((await gather(readArrowStream(chunksOf(unmarked, 3))))[0]!, tensor);
 });
 
 test('a signal stops the reading', async () => {

@@ -19,7 +19,7 @@ export interface Decoding {
   memoryBytes?: number;
 }
 
-/** Gives chunks that are each valid until the next. It may stop checking past `length` bytes. */
+/** Gives chunks that are each valid until the next. The caller checks that they come to `length`. */
 export type FrameDecoder = (
   input: ByteQueue,
   length: number,

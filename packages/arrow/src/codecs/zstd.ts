@@ -5,12 +5,11 @@ import { ZSTDDecoder } from 'zstddec/stream';
 import type { FrameDecoder } from '../buffers/decode.js';
 import type { ByteQueue } from '../buffers/queue.js';
 import { invalidFile, limitExceeded } from '../errors.js';
+import { BLOCK_BYTES, readFrameHeader } from './zstd-frame.js';
 
 /** The library refuses more by itself, before it allocates. So does the zstd command. */
 const MAX_WINDOW_BYTES = 2 ** 27;
-const BLOCK_BYTES = 2 ** 17;
 const CONTEXT_BYTES = 2 ** 19;
-const FRAME_HEADER_BYTES = 6;
 const ERRORS = { windowTooLarge: -16, checksum: -22, memory: -64 };
 
 interface Library {
@@ -31,8 +30,18 @@ class Loader extends ZSTDDecoder {
   }
 }
 
+/** Undefined where WebAssembly is forbidden, or other code started zstddec's one instance first. */
+async function startLibrary(): Promise<Library | undefined> {
+  try {
+    return (await new Loader().init()) as Library | undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export async function loadZstd(): Promise<FrameDecoder> {
-  const library = (await new Loader().init()) as unknown as Library;
+  const library = await startLibrary();
+  if (!library) return (await import('./zstd-portable.js')).decodeZstdPortably;
   return (input, length, onMemory) => decodeFrames(library, input, length, onMemory);
 }
 
@@ -52,21 +61,14 @@ function errorFor(input: ByteQueue, code: number): Error {
   );
 }
 
-/** The history that a frame needs. A frame of one segment needs all of itself. */
-function windowBytes([, , , , flags = 0, window = 0]: Uint8Array, length: number): number {
-  return flags & 0x20
-    ? length
-    : Math.min(length, 2 ** (10 + (window >> 3)) * (1 + (window & 7) / 8));
-}
-
 async function* decodeFrames(
   library: Library,
   input: ByteQueue,
   length: number,
   onMemory: (bytes: number) => void,
 ): AsyncGenerator<Uint8Array, void> {
-  let piece = await input.take(FRAME_HEADER_BYTES);
-  onMemory(windowBytes(piece, length) + CONTEXT_BYTES + 3 * BLOCK_BYTES);
+  const frame = await readFrameHeader(input);
+  onMemory(Math.min(frame.windowBytes, length) + CONTEXT_BYTES + 3 * BLOCK_BYTES);
   // Growth detaches views of the library's memory, and any decoder may cause it: chunks are copied.
   const chunk = new Uint8Array(Math.min(length, BLOCK_BYTES));
   const context = library.ZSTD_createDCtx();
@@ -76,7 +78,7 @@ async function* decodeFrames(
   try {
     if (context === 0 || structs === 0) throw errorFor(input, ERRORS.memory);
     let total = 0;
-    for (; piece.length > 0; piece = await input.some(BLOCK_BYTES)) {
+    for (let piece = frame.bytes; piece.length > 0; piece = await input.some(BLOCK_BYTES)) {
       new Uint8Array(library.memory.buffer).set(piece, inputAt);
       for (let used = 0, made = 0; used < piece.length || made === chunk.length;) {
         fields().set([inputAt, piece.length, used, outputAt, chunk.length, 0]);

@@ -1,3 +1,5 @@
+import { integerOf } from '../ipc/checked-buffer.js';
+
 /**
  * The tuple of integers that Ray pickles as a shape, or undefined for any other pickle. Nothing is
  * evaluated: these few opcodes are all that is understood.
@@ -5,10 +7,7 @@
 export function readPickledShape(bytes: Uint8Array): number[] | undefined {
   const integers: number[] = [];
   let at = 0;
-  const integer = (width: number): number => {
-    const digits = bytes.subarray(at, (at += width));
-    return digits.reduceRight((value, byte) => value * 256 + byte, 0);
-  };
+  const integer = (width: number): number => integerOf(bytes.subarray(at, (at += width)));
   const signed = (width: number): number => (bytes[at + width - 1]! >= 0x80 ? -1 : integer(width));
   while (at < bytes.length && !integers.includes(-1) && integers.length <= 1024) {
     switch (bytes[at++]) {

@@ -70,6 +70,10 @@ export function viewOf(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 }
 
+export function integerOf(littleEndian: Uint8Array): number {
+  return littleEndian.reduceRight((value, byte) => value * 256 + byte, 0);
+}
+
 /** The items of a flatbuffer vector. */
 export function itemsOf<T>(length: number, item: (index: number) => T): T[] {
   const items: T[] = [];

@@ -60,10 +60,10 @@ export async function* readArrowStream(
     const first = await readFirstMessage(queue, framing);
     if (first.kind === 'tensor') return yield* readMessages(queue, first, options);
     await keepBody(queue, first, []);
-    const ending = yield* readBatches(queue, first.schema, options);
+    const ending = yield* readBatches(queue, framing, first.schema, options);
     if (framing === 'file') await checkFooter(queue);
     // What follows an end marker is not waited for: the sender may keep its end open.
-    else warnOfEnding(queue, ending, false, options);
+    else warnOfEnding(queue, ending, queue.holdsMore(), options);
   } finally {
     await queue.close();
   }
@@ -85,6 +85,14 @@ async function enter(queue: ByteQueue): Promise<Framing> {
   }
   queue.unread(next);
   return framing;
+}
+
+/** Some writers put no end marker before the footer. */
+async function atFooter(queue: ByteQueue): Promise<boolean> {
+  const next = await queue.take(4);
+  const isMessage = next.every((byte) => byte === 0xff);
+  queue.unread(next);
+  return !isMessage;
 }
 
 async function checkFooter(queue: ByteQueue): Promise<void> {
@@ -156,13 +164,15 @@ async function* readMessages(
 
 async function* readBatches(
   queue: ByteQueue,
+  framing: Framing,
   schema: Schema,
   options: OpenArrowOptions,
 ): AsyncGenerator<Tensor, Ending> {
   const column = selectColumn(queue, schema, options.select);
   let rowShape: readonly number[] | undefined;
   for (;;) {
-    const message = await readMessage(queue);
+    const message =
+      framing === 'file' && (await atFooter(queue)) ? 'none' : await readMessage(queue);
     const walk = createWalk(queue, schema, column, options);
     if (typeof message === 'string') {
       if (!rowShape) yield allocate({ dtype: column.dtype, shape: logicalShape(walk.whole()) });
