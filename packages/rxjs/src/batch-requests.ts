@@ -32,13 +32,19 @@ export type Answer<R> = R extends Tensor
  * order. A request that fails gives a result with `ok: false`, and the stream goes on. A batch
  * leaves when it is full, or `maxDelayMs` (default 5) after its first request came.
  */
-export function batchRequests<I extends Tensors = Tensor, R = Tensor, T = I>(
+export function batchRequests<I extends Tensors = Tensor, R = Tensor>(
   run: RunBatch<I, R>,
-  options: BatchRequestsOptions<T, I> = {},
-): OperatorFunction<T, BatchResult<T, Answer<R>>> {
+  options?: BatchRequestsOptions<I> & { input?: undefined },
+): OperatorFunction<I, BatchResult<I, Answer<R>>>;
+export function batchRequests<I extends Tensors, R, T>(
+  run: RunBatch<I, R>,
+  options: BatchRequestsOptions<T, I>,
+): OperatorFunction<T, BatchResult<T, Answer<R>>>;
+export function batchRequests<T>(
+  run: RunBatch<Tensors, unknown>,
+  options: BatchRequestsOptions<T, Tensors> = {},
+): OperatorFunction<T, BatchResult<T, unknown>> {
   checkBatchOptions(run, options);
   const timed = { ...options, maxDelayMs: options.maxDelayMs ?? DEFAULT_DELAY_MS };
-  return stageOperator('batchRequests', timed, (signal) =>
-    createBatchStage(run as RunBatch<Tensors, R>, options, signal),
-  ) as OperatorFunction<T, BatchResult<T, Answer<R>>>;
+  return stageOperator('batchRequests', timed, (signal) => createBatchStage(run, options, signal));
 }

@@ -23,7 +23,6 @@ import { checkBufferOptions, createCap, type Cap } from './pacing/cap.js';
 import { checkLag } from './pacing/lag.js';
 import { createOutlet } from './pacing/outlet.js';
 import { createGate, lineage, producerFor, type Gate, type Scope } from './pacing/scope.js';
-import { subscribeUntil } from './pacing/subscribe.js';
 
 /** A stream that has been silent for this long may be waiting for a producer that is held. */
 const SILENCE_MS = 1000;
@@ -44,8 +43,9 @@ interface Lane {
   name: string;
   gate: Gate;
   cap: Cap;
-  /** Pieces since its queue was last empty, the size of the newest, and where that came from. */
+  /** Pieces since the next chunk last waited for this stream. */
   pieces: number;
+  /** The size of the newest piece, and where it came from. */
   pieceBytes: number;
   producer?: Scope;
   started: boolean;
@@ -102,6 +102,7 @@ function runZip(
       longSilent = true;
       if (!busy) work();
     }, SILENCE_MS);
+    // A quarter of the cap, so that the piece that crosses the line still fits.
     const ahead = zipper.queuedBytes(lane.index);
     return longSilent && !lane.cap.exceeded(4 * ahead, 4 * lane.pieces, false);
   }
@@ -170,7 +171,7 @@ function runZip(
       zipper.end(lane.index);
       if (!busy) work();
     };
-    subscribeUntil(sources[lane.index]!, { next, error: fail, complete }, outlet.signal);
+    outlet.listen(sources[lane.index]!, { next, error: fail, complete });
     lane.cap.subscribing = false;
   }
   work();

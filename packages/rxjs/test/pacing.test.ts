@@ -191,6 +191,20 @@ describe('a source that cannot be paused', () => {
     expect((await failure(made)).code).toBe('BUFFER_OVERFLOW');
   });
 
+  test('is charged for the tensors in a value, and not for what else it refers to', async () => {
+    class Connection {
+      cache = bytes(MiB);
+      get data() {
+        throw new Error('not on the CPU');
+      }
+    }
+    const request = { feeds: { x: ints([1]) }, connection: new Connection() };
+    const queued = (count) =>
+      from(Array(count).fill(request)).pipe(pacedMap(async () => 0, { maxBufferBytes: 8 }));
+    expect(await all(queued(3))).toHaveLength(3);
+    expect(await failure(queued(4))).toMatchObject({ code: 'BUFFER_OVERFLOW', bytes: 12 });
+  });
+
   test('a paced source loses nothing, whatever the cap and the policy', async () => {
     const options = { maxBufferBytes: 0, overflow: 'drop-newest' };
     expect(await all(counted(50).source.pipe(pacedMap(() => sleep(0), options)))).toHaveLength(50);

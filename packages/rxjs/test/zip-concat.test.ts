@@ -75,6 +75,14 @@ test('a fast stream waits for a slow one, and both for the consumer', async () =
   expect(Math.max(...ahead)).toBeLessThanOrEqual(2);
 });
 
+test('a hundred streams are joined without a warning', async () => {
+  const warn = vi.spyOn(process, 'emitWarning');
+  const streams = Array.from({ length: 100 }, () => frames(3).source);
+  expect((await whole(zipConcat(streams, { axis: 1 }))).shape).toEqual([3, 100]);
+  expect(warn).not.toHaveBeenCalled();
+  warn.mockRestore();
+});
+
 test('a short stream is named, with both lengths', async () => {
   const streams = { colour: of(column(1, 2), column(3), column(4, 5)), depth: of(column(1, 2)) };
   expect(await failure(zipConcat(streams, { axis: 1 }))).toMatchObject({

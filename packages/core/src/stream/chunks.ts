@@ -26,13 +26,7 @@ export interface JoinOptions {
   backend?: Backend;
 }
 
-/** A chunk of a tensor whose final shape is not known yet. */
-export interface GrowingChunk extends TensorChunk {
-  /** The output's shape, with `null` for the one dimension that still grows. */
-  knownShape?: readonly (number | null)[];
-}
-
-type Place = Pick<GrowingChunk, 'offset' | 'outputShape' | 'knownShape'>;
+type Place = Pick<TensorChunk, 'offset' | 'outputShape' | 'knownShape'>;
 
 export type Joined = Tensor & { ranOn?: RanOn };
 
@@ -77,7 +71,7 @@ export function joinParts(
   return backend.concat(filled, request);
 }
 
-export function placed({ dtype, shape, data, ranOn }: Joined, place: Place): GrowingChunk {
+export function placed({ dtype, shape, data, ranOn }: Joined, place: Place): TensorChunk {
   return { dtype, shape, data, ...place, ...(ranOn && { ranOn }) };
 }
 
@@ -98,7 +92,7 @@ export function slabAt(
 }
 
 /** Whether a value is a chunk that does not span every dimension of its tensor but `axis`. */
-export function isCutAcross(value: Partial<GrowingChunk>, axis: number): boolean {
+export function isCutAcross(value: Partial<TensorChunk>, axis: number): boolean {
   const { shape, offset, outputShape = value.knownShape ?? shape } = value;
   return (
     Array.isArray(offset) &&
@@ -118,9 +112,9 @@ export function isEndMark({ shape, outputShape }: Partial<TensorChunk>): boolean
 export function readAhead(
   boxes: Iterable<Box>,
   limit: number,
-  read: (box: Box, signal: AbortSignal) => Promise<GrowingChunk>,
+  read: (box: Box, signal: AbortSignal) => Promise<TensorChunk>,
   signal: AbortSignal,
-): AsyncGenerator<GrowingChunk, void> {
+): AsyncGenerator<TensorChunk, void> {
   const depth = 2 * limit > READ_AHEAD_BYTES ? 2 : 3;
   return mapAhead(boxes, depth, read, signal);
 }

@@ -20,7 +20,6 @@ import {
   placed,
   readAhead,
   slabAt,
-  type GrowingChunk,
 } from './chunks.js';
 import { invalidChunk } from './coverage.js';
 import type { ConcatFromOptions } from './source-chunks.js';
@@ -109,7 +108,7 @@ export function createConcatStage(
     waiting += extent;
   }
 
-  function release(last = false): GrowingChunk | Promise<GrowingChunk> {
+  function release(last = false): TensorChunk | Promise<TensorChunk> {
     const { first, axis } = layout!;
     const shape = first.shape.with(axis, waiting);
     const place = slabAt(shape, axis, emitted, last);
@@ -125,7 +124,7 @@ export function createConcatStage(
   }
 
   /** Takes the next `extent` indices for a large input, and returns what places its parts. */
-  function reserve(extent: number, axis: number): (part: Tensor, box: Box) => GrowingChunk {
+  function reserve(extent: number, axis: number): (part: Tensor, box: Box) => TensorChunk {
     const start = (emitted += extent) - extent;
     const knownShape = growing(layout!.first.shape, axis);
     return (part, { offset }) =>
@@ -140,12 +139,12 @@ export function createConcatStage(
   }
 
   /** Without a backend `release` is synchronous, and so is all work on a tensor in memory. */
-  function* takeNow(input: Tensor, known: Layout): Generator<GrowingChunk> {
+  function* takeNow(input: Tensor, known: Layout): Generator<TensorChunk> {
     const extent = input.shape[known.axis]!;
-    if (!hasRoom(extent, known)) yield release() as GrowingChunk;
+    if (!hasRoom(extent, known)) yield release() as TensorChunk;
     if (extent <= known.chunkExtent) {
       gather(input, extent);
-      if (waiting === known.chunkExtent) yield release() as GrowingChunk;
+      if (waiting === known.chunkExtent) yield release() as TensorChunk;
       return;
     }
     const place = reserve(extent, known.axis);
@@ -153,7 +152,7 @@ export function createConcatStage(
   }
 
   /** A small source is read at once, not at the flush: its producer may close it after this. */
-  async function* takeLater(input: Input, known: Layout): AsyncGenerator<GrowingChunk> {
+  async function* takeLater(input: Input, known: Layout): AsyncGenerator<TensorChunk> {
     const extent = input.shape[known.axis]!;
     if (!hasRoom(extent, known)) yield release();
     if (extent <= known.chunkExtent) {

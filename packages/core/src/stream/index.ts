@@ -8,12 +8,7 @@ export {
   type BatchResult,
 } from './batch-stage.js';
 export { copyBox, cutBox } from './box.js';
-export {
-  checkChunkOptions,
-  type ChunkOptions,
-  type GrowingChunk,
-  type JoinOptions,
-} from './chunks.js';
+export { checkChunkOptions, type ChunkOptions, type JoinOptions } from './chunks.js';
 export { createConcatStage } from './concat-stage.js';
 export { createCoverage, type Coverage } from './coverage.js';
 export { createCollectStage, createSinkStage } from './sink-stage.js';

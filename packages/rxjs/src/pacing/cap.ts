@@ -63,7 +63,10 @@ export function createCap(given: number | undefined): Cap {
     subscribing: true,
     exceeded(bytes, values, paced) {
       if (limit === Infinity) return false;
-      if (bytes <= limit && values <= MOST_VALUES) return Boolean((probe = undefined));
+      if (bytes <= limit && values <= MOST_VALUES) {
+        probe = undefined;
+        return false;
+      }
       if (!paced && (given !== undefined || !cap.subscribing)) return true;
       return values > MOST_BURST_VALUES || bytes > MOST_BURST_BYTES || burstGrows(bytes);
     },

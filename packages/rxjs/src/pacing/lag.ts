@@ -2,7 +2,7 @@
 // out of our sight. A value that comes out of that queue shows how far the producer has run ahead.
 import { TensorcatError } from '@tensorcat/core';
 import { shared, type Scope } from './scope.js';
-import { weigh } from './weigh.js';
+import { dataOf, weigh } from './weigh.js';
 
 /** Marking costs time, so only one value in this many bytes is marked. */
 const MARK_BYTES = 2 ** 16;
@@ -10,8 +10,8 @@ const MARK_BYTES = 2 ** 16;
 /** A chunk's offset outlives `{ ...chunk, data }`, and a tensor's data `{ ...tensor, shape }`. */
 function identityOf(value: unknown): object | undefined {
   if (typeof value !== 'object' || value === null) return undefined;
-  const { offset, data } = value as { offset?: unknown; data?: unknown };
-  return Array.isArray(offset) ? offset : ArrayBuffer.isView(data) ? data : value;
+  const { offset } = value as { offset?: unknown };
+  return Array.isArray(offset) ? offset : (dataOf(value) ?? value);
 }
 
 export function noteUnheld(value: unknown, scope: Scope): void {

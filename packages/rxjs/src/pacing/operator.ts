@@ -9,7 +9,6 @@ import { checkDelayOptions, createDeadline, type DelayOptions } from './deadline
 import { checkLag } from './lag.js';
 import { createOutlet } from './outlet.js';
 import { createGate, producerFor } from './scope.js';
-import { subscribeUntil } from './subscribe.js';
 
 type Options<T> = BufferOptions<T> & DelayOptions;
 
@@ -96,6 +95,7 @@ function runStage<T, R>(
     if (!busy) work();
   }
 
+  /** Whether the source called again while the stage had its value in hand. */
   let reentered = false;
   const observer: Observer<T> = {
     next(value) {
@@ -125,6 +125,6 @@ function runStage<T, R>(
       wake();
     },
   };
-  subscribeUntil(source, observer, signal);
+  outlet.listen(source, observer);
   cap.subscribing = false;
 }

@@ -1,6 +1,6 @@
 // The emitting side of every source and operator here.
 import type { Output } from '@tensorcat/core/toolkit';
-import type { Subscriber } from 'rxjs';
+import { Observable, Subscription, type Observer, type Subscriber } from 'rxjs';
 import { noteUnheld } from './lag.js';
 import { createScope, within, type Scope } from './scope.js';
 
@@ -16,26 +16,37 @@ export interface Outlet<R> {
    * could not finish at once.
    */
   send(output: Output<R>): Promise<void> | undefined;
+  /** Subscribes until `stop`, which ends even a source that emits while it is being subscribed. */
+  listen<T>(source: Observable<T>, observer: Observer<T>): void;
   complete(): void;
   /** Stops reading and emitting, ahead of an error. */
   stop(): void;
 }
 
-function nextTask(): Promise<void> {
-  return new Promise((resolve) =>
-    typeof setImmediate === 'function' ? setImmediate(resolve) : setTimeout(resolve),
-  );
+/** Taken now, so that a test's fake timers do not stop the pipeline. */
+const immediate = globalThis.setImmediate as typeof setImmediate | undefined;
+
+function nextTask(): Promise<unknown> {
+  return new Promise((resolve) => {
+    if (immediate) return void immediate(resolve);
+    // Not a timer, which a hidden tab runs once a second.
+    const { port1, port2 } = new MessageChannel();
+    port1.onmessage = () => resolve(port1.close());
+    port2.postMessage(undefined);
+  });
 }
 
 export function createOutlet<R>(subscriber: Subscriber<R>): Outlet<R> {
   const scope = createScope();
   const controller = new AbortController();
+  const upstream = new Subscription();
   let active: Iterator<R> | AsyncIterator<R> | undefined;
   let breathed = performance.now();
 
   function stop(): void {
     scope.closed = true;
     controller.abort();
+    upstream.unsubscribe();
     const iterator = active;
     active = undefined;
     // A generator may be in mid-step. Nobody is left to hear of a failure in its clean-up.
@@ -84,11 +95,20 @@ export function createOutlet<R>(subscriber: Subscriber<R>): Outlet<R> {
     return scope.closed ? void stop() : emitLater(undefined);
   }
 
+  function listen<T>(source: Observable<T>, observer: Observer<T>): void {
+    if (scope.closed) return;
+    new Observable<T>((inner) => {
+      upstream.add(inner);
+      return source.subscribe(inner);
+    }).subscribe(observer);
+  }
+
   subscriber.add(stop);
   return {
     scope,
     signal: controller.signal,
     send,
+    listen,
     stop,
     // Operators such as `bufferCount` emit on completion.
     complete: () => within(scope, () => subscriber.complete()),
