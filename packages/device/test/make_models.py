@@ -1,12 +1,10 @@
-"""Writes ONNX models into the folder given, and prints the shapes that ONNX's evaluator sees."""
+"""Writes ONNX models into the folder given."""
 
-import json
 import sys
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper, parser
-from onnx.reference import ReferenceEvaluator
 
 
 def save(name, text, opset=19, change=None, **options):
@@ -146,5 +144,6 @@ exported = save(
     f"g (float[N,3,H,W] x) => (float[?,?,?,?] chosen) <{CONSTANTS}> {{ {STEPS} {probes} }}",
     change=weights(w=(8, 3, 3, 3), wt=(8, 4, 3, 3), wg=(5, 8)),
 )
-results = ReferenceEvaluator(exported).run(names, {"x": np.ones((2, 3, 15, 20), "f4")})
-print(json.dumps({f"probe_{n}": {"dtype": str(r.dtype), "shape": r.shape} for n, r in zip(names, results)}))
+del exported.graph.output[:]
+exported.graph.output.extend(helper.make_empty_tensor_value_info(f"probe_{name}") for name in names)
+onnx.save(exported, f"{sys.argv[1]}/exported_to_run.onnx")

@@ -4,16 +4,17 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { checkDlaModel, toOnnx, type ModelOptions, type ModelReport } from '@tensorcat/device/dla';
 import { randomBytes, runPython, seededRandom } from '@tensorcat/fixtures';
+import { InferenceSession, Tensor } from 'onnxruntime-node';
 import { afterAll, expect, test, type TestContext } from 'vitest';
 
 const folder = mkdtempSync(join(tmpdir(), 'tensorcat-test-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-let evaluated: Record<string, { dtype: string; shape: number[] }> | undefined;
+let made: string | undefined;
 
 async function modelBytes(context: TestContext, name: string): Promise<Buffer> {
   const script = readFileSync(new URL('make_models.py', import.meta.url), 'utf8');
-  evaluated ??= JSON.parse(await runPython(context, script, folder));
+  made ??= await runPython(context, script, folder);
   return readFileSync(join(folder, `${name}.onnx`));
 }
 
@@ -101,18 +102,25 @@ test.for(['heavy', 'external'])(
   },
 );
 
-test("shapes follow through common operators as ONNX's evaluator has them", async (context) => {
+test('shapes follow through common operators as they do in onnxruntime', async (context) => {
+  const session = await InferenceSession.create(await modelBytes(context, 'exported_to_run'));
+  const outputs = await session.run({ x: new Tensor(new Float32Array(1800), [2, 3, 15, 20]) });
+  await session.release();
+  const evaluated = Object.fromEntries(
+    Object.entries(outputs).map(([name, { type, dims }]) => [name, { dtype: type, shape: dims }]),
+  );
+  expect(Object.keys(evaluated).length).toBeGreaterThan(40);
   const probes = async (options?: ModelOptions) => {
     const { nodes } = await check(context, 'exported', options);
     return nodes.filter(({ name }) => name.startsWith('probe_'));
   };
   const fixed = await probes({ inputShapes: { x: [2, 3, 15, 20] } });
   expect(Object.fromEntries(fixed.map(({ name, inputs }) => [name, inputs[0]]))).toMatchObject(
-    evaluated!,
+    evaluated,
   );
   // With symbolic extents, whatever is still claimed must be true.
   for (const { name, inputs } of await probes()) {
-    const { shape } = evaluated![name]!;
+    const { shape } = evaluated[name]!;
     expect(
       inputs[0]!.shape?.map((extent, dim) => extent ?? shape[dim]),
       name,

@@ -243,3 +243,17 @@ test('a process survives garbage collection, and exits by itself after dispose',
   const { stdout } = await promisify(execFile)(process.execPath, args, { timeout: 60_000 });
   expect(stdout).toBe('1,1,2,2\n');
 });
+
+test('without the webgpu package, the error gives the install command', async () => {
+  const hook = `export const resolve = (name, from, next) => next(name === 'webgpu' ? 'not-installed' : name, from)`;
+  const script = `
+    (await import('node:module')).register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(hook)}`)});
+    const { createWebGpuBackend } = await import('@tensorcat/device/webgpu');
+    await createWebGpuBackend().catch(({ code, message }) => console.log(code, message));`;
+  const { stdout } = await promisify(execFile)(process.execPath, [
+    '--input-type=module',
+    '-e',
+    script,
+  ]);
+  expect(stdout).toMatch(/^MISSING_DEPENDENCY .*npm install webgpu@0.6.2/);
+});

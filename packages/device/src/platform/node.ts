@@ -1,5 +1,6 @@
 // What this package needs from Node. browser.ts is its twin, chosen by the `#platform` condition.
 import { TensorcatError } from '@tensorcat/core';
+import { mayHaveDriver } from './vulkan.js';
 
 export { findTrtexec } from './trtexec-process.js';
 
@@ -21,5 +22,5 @@ export async function loadGpu(): Promise<GPU | undefined> {
     const message = 'WebGPU in Node needs the webgpu package. Run: npm install webgpu@0.6.2';
     throw new TensorcatError('MISSING_DEPENDENCY', message, { dependency: 'webgpu', cause });
   });
-  return (dawn ??= create([]));
+  return mayHaveDriver() ? (dawn ??= create([])) : undefined;
 }
