@@ -120,3 +120,20 @@ test('an overflow in a source names the file and the element', async () => {
   const source = castSource({ ...toSource(input), name: 'ids.npy' }, 'int8');
   await expect(readTensor(source)).rejects.toThrow('Element 600000 of ids.npy is 999');
 });
+
+test.each(['float16', 'bfloat16'] as const)(
+  'long arrays, which narrow to %s in SIMD, give the bits that short ones do',
+  (dtype) => {
+    const narrow = (data: Float32Array) =>
+      cast({ dtype: 'float32', shape: [data.length], data }, dtype).data;
+    // Every sign, exponent and kept mantissa, with the dropped bits on each side of a tie.
+    for (const dropped of [0, 1, 0xfff, 0x1000, 0x1001, 0x1fff]) {
+      const bits = Int32Array.from({ length: 2 ** 19 + 5003 }, (_, at) => (at << 13) | dropped);
+      const floats = new Float32Array(bits.buffer);
+      const short = new Uint16Array(floats.length);
+      for (let at = 0; at < floats.length; at += 4095)
+        short.set(narrow(floats.subarray(at, at + 4095)), at);
+      expect(narrow(floats).findIndex((half, at) => half !== short[at])).toBe(-1);
+    }
+  },
+);

@@ -10,6 +10,7 @@ import {
   widenBfloat16,
   widenFloat16,
 } from './half.js';
+import { narrowWithSimd, type HalfType } from './half-simd.js';
 
 const BLOCK_ELEMENTS = 2 ** 14;
 
@@ -23,7 +24,7 @@ export interface Conversion {
   literal?: boolean;
 }
 
-const isHalf = (dtype: DType): boolean => dtype === 'float16' || dtype === 'bfloat16';
+const isHalf = (dtype: DType): dtype is HalfType => dtype === 'float16' || dtype === 'bfloat16';
 const isInteger = (dtype: DType): boolean => dtype.includes('int');
 export const isBigInteger = (dtype: DType): boolean => dtype === 'int64' || dtype === 'uint64';
 
@@ -50,10 +51,9 @@ function convertBlock(input: TypedArray, out: TypedArray, conversion: Conversion
     (from === 'float16' ? widenFloat16 : widenBfloat16)(input as Uint16Array, bitsOf(floats));
     if (floats !== out) convertBlock(floats, out, { ...conversion, from: 'float32' });
   } else if (isHalf(to)) {
-    (to === 'float16' ? narrowToFloat16 : narrowToBfloat16)(
-      float32Bits(input, conversion),
-      out as Uint16Array,
-    );
+    const [bits, halves] = [float32Bits(input, conversion), out as Uint16Array];
+    if (narrowWithSimd(to, bits, halves)) return;
+    (to === 'float16' ? narrowToFloat16 : narrowToBfloat16)(bits, halves);
   } else if (isBigInteger(from)) {
     fromBigIntegers(input as BigInt64Array, out, conversion);
   } else if (to === 'float32' || to === 'float64') {

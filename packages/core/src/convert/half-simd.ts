@@ -1,0 +1,116 @@
+// float32 to float16 and bfloat16 in WebAssembly SIMD, with no branch. The results are bit for bit
+// those of half.ts, which runs where this cannot.
+import {
+  add,
+  below,
+  constant,
+  doWhile,
+  encodeModule,
+  get,
+  load,
+  or,
+  set,
+  store,
+  type Code,
+} from '../kernel/wasm/encode.js';
+
+export type HalfType = 'float16' | 'bfloat16';
+
+/** One page holds a tile of floats, and the next one its halves. */
+const TILE_ELEMENTS = 2 ** 14;
+const HALVES_AT = 4 * TILE_ELEMENTS;
+/** Fewer elements than this do not repay compiling the module. */
+const LEAST_ELEMENTS = 2 ** 12;
+const [FROM, END, TO, WORD, MAGNITUDE] = [0, 1, 2, 4, 5];
+
+const binary =
+  (...opcode: Code) =>
+  (a: Code, b: Code): Code => [...a, ...b, 0xfd, ...opcode];
+const and = binary(0x4e);
+const above = binary(0x3b);
+const plus = binary(0xae, 1);
+const minus = binary(0xb1, 1);
+const smaller = binary(0xb6, 1);
+const larger = binary(0xb8, 1);
+const plusAsFloats = binary(0xe4, 1);
+const pack = binary(0x86, 1);
+const shift = (a: Code, bits: number): Code => binary(0xad, 1)(a, constant(bits));
+const choose = (mask: Code, a: Code, b: Code): Code => [...a, ...b, ...mask, 0xfd, 0x52];
+const all = (value: number): Code => [
+  0xfd,
+  0x0c,
+  ...new Uint8Array(new Int32Array(4).fill(value).buffer),
+];
+
+const [word, magnitude] = [get(WORD), get(MAGNITUDE)];
+const sign = and(shift(word, 16), all(0x8000));
+const isNan = above(magnitude, all(0x7f800000));
+
+/** Drops the low bits, rounding to nearest even, after adding `bias`. */
+function rounded(value: Code, bits: number, bias = 0): Code {
+  const odd = and(shift(value, bits), all(1));
+  return shift(plus(plus(value, all(bias + 2 ** (bits - 1) - 1)), odd), bits);
+}
+
+function float16(): Code {
+  const nan = or(all(0x7c00), larger(and(shift(magnitude, 13), all(0x3ff)), all(1)));
+  const normal = smaller(rounded(magnitude, 13, -0x38000000), all(0x7c00));
+  // Adding 0.5 makes the processor round to the spacing of the subnormals.
+  const subnormal = minus(plusAsFloats(magnitude, all(0x3f000000)), all(0x3f000000));
+  return or(sign, choose(isNan, nan, choose(above(all(0x38800000), magnitude), subnormal, normal)));
+}
+
+function bfloat16(): Code {
+  return choose(isNan, or(sign, all(0x7fc0)), rounded(word, 16));
+}
+
+function loopOver(lanes: Code): Code {
+  const four = (offset: number): Code => [
+    ...set(WORD, load(16, add(get(FROM), constant(offset)))),
+    ...set(MAGNITUDE, and(word, all(0x7fffffff))),
+    ...lanes,
+  ];
+  const step = [
+    ...store(16, get(TO), pack(four(0), four(16))),
+    ...set(FROM, add(get(FROM), constant(32))),
+    ...set(TO, add(get(TO), constant(16))),
+  ];
+  return doWhile(step, below(get(FROM), get(END)));
+}
+
+type Loops = Record<HalfType, (from: number, end: number, to: number) => void> & {
+  memory: WebAssembly.Memory;
+};
+
+/** `null` where there is no SIMD, or a page's policy forbids compiling. */
+let loops: Loops | null | undefined;
+
+function compile(): Loops | null {
+  const functions = Object.entries({ float16, bfloat16 }).map(([name, lanes]) => ({
+    name,
+    parameters: 3,
+    body: loopOver(lanes()),
+  }));
+  try {
+    return new WebAssembly.Instance(new WebAssembly.Module(encodeModule(functions, 2)))
+      .exports as Loops;
+  } catch {
+    return null;
+  }
+}
+
+/** Returns false, having done nothing, where the plain loops must run. */
+export function narrowWithSimd(to: HalfType, bits: Int32Array, out: Uint16Array): boolean {
+  if (bits.length < LEAST_ELEMENTS) return false;
+  if (loops === undefined) loops = compile();
+  if (!loops) return false;
+  const floats = new Int32Array(loops.memory.buffer, 0, TILE_ELEMENTS);
+  const halves = new Uint16Array(loops.memory.buffer, HALVES_AT, TILE_ELEMENTS);
+  for (let at = 0; at < bits.length; at += TILE_ELEMENTS) {
+    const tile = bits.subarray(at, at + TILE_ELEMENTS);
+    floats.set(tile);
+    loops[to](0, tile.byteLength, HALVES_AT);
+    out.set(halves.subarray(0, tile.length), at);
+  }
+  return true;
+}
