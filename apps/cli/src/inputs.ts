@@ -1,4 +1,3 @@
-import { TensorcatError } from '@tensorcat/core';
 import { forEachConcurrently } from '@tensorcat/core/toolkit';
 import {
   expandInputs,
@@ -9,6 +8,7 @@ import {
 } from '@tensorcat/io/read';
 import type { InputOptions } from './options.js';
 import { printWarning } from './terminal/print.js';
+import { withProgress } from './terminal/progress.js';
 
 const OPENS_AT_ONCE = 16;
 
@@ -39,14 +39,7 @@ async function open(
 ): Promise<OpenedTensor[]> {
   const options = { select, as, signal, onWarning: warnUnless(quiet) };
   if (rows) return openTensorRows(location, options);
-  try {
-    return [await openTensor(location, { ...options, sequential })];
-  } catch (error) {
-    if (error instanceof TensorcatError && error.code === 'RAGGED_ROWS') {
-      if (!error.message.includes('--rows')) error.message += ' Here the flag for that is --rows.';
-    }
-    throw error;
-  }
+  return [await openTensor(location, { ...options, sequential })];
 }
 
 /** Reads the headers of all inputs, lends the sources to `work`, and closes them. */
@@ -57,10 +50,14 @@ export async function withInputs<T>(
 ): Promise<T> {
   const opened: OpenedTensor[][] = [];
   try {
-    await forEachConcurrently(refs.keys(), OPENS_AT_ONCE, async (at) => {
-      options.signal?.throwIfAborted();
-      opened[at] = await open(refs[at]!, options);
-    });
+    let done = 0;
+    await withProgress({ quiet: options.quiet, formatAmount: String }, (report) =>
+      forEachConcurrently(refs.keys(), OPENS_AT_ONCE, async (at) => {
+        options.signal?.throwIfAborted();
+        opened[at] = await open(refs[at]!, options);
+        report(++done, refs.length, 'Headers');
+      }),
+    );
     return await work(opened.flat());
   } finally {
     await forEachConcurrently(opened.flat(), OPENS_AT_ONCE, (source) => source.close());

@@ -50,6 +50,13 @@ export function parseDType(text: string): DType {
   throw new InvalidArgumentError(`Use one of ${DTYPES.join(', ')}.`);
 }
 
+/** For a name. A second one, or a flag in its place, is a slip that would otherwise pass unseen. */
+export function parseName(text: string, previous: unknown): string {
+  if (previous !== undefined) throw new InvalidArgumentError('Give this option once.');
+  if (!/^(--[a-z-]+|-[a-z])$/.test(text)) return text;
+  throw new InvalidArgumentError('That is a flag: the name before it is missing.');
+}
+
 export function listOf<T>(parse: (text: string) => T): (text: string) => T[] {
   return (text) => text.split(',').map((item) => parse(item));
 }
@@ -83,7 +90,11 @@ export function memoryOption(): Option {
 
 export function addInputOptions(command: Command, { rows = true } = {}): Command {
   command
-    .option('--select <name>', 'the column, safetensors key or Tensor message index to read')
+    .option(
+      '--select <name>',
+      'the column, safetensors key or Tensor message index to read',
+      parseName,
+    )
     .option('--as <dtype>', 'read the same bits as this dtype, such as bfloat16', parseDType);
   if (rows) command.option('--rows', 'take each row as an input of its own, for ragged columns');
   return command;

@@ -1,20 +1,22 @@
 // Everything imported here is loaded on every run. Keep it light: actions import their own code.
-import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { register as registerCluster } from './cluster/register.js';
 import { register as registerFiles } from './commands/register.js';
 import { register as registerDevice } from './device/register.js';
 import { examples } from './options.js';
+import { printHelp } from './terminal/print.js';
 import { printable } from './terminal/text.js';
 
 /** The whole command line. Parsing throws instead of ending the process. */
 export function createProgram(): Command {
-  const manifest = readFileSync(new URL('../package.json', import.meta.url), 'utf8');
+  const manifest = createRequire(import.meta.url)('tensorcat/package.json') as { version: string };
   const program = new Command('tensorcat')
     .description('cat for tensors: join Arrow, .npy and .safetensors files along any axis')
-    .version((JSON.parse(manifest) as { version: string }).version)
+    .version(manifest.version)
     .exitOverride()
     .configureOutput({
+      writeOut: printHelp,
       outputError: (text, write) =>
         write(text.replace(/^error:/, 'tensorcat:').replace(/[^\n]+/g, printable)),
     })

@@ -151,6 +151,20 @@ test('stack adds an axis', async (context) => {
   await w.fails(1, 'stack a.npy b.npy -o bad.npy', /b\.npy.*equal shapes/);
 });
 
+test('--backend says where the join ran, and --no-fallback fails instead', async (context) => {
+  const w = workspace(context, { 'wide.npy': randomTensor('uint16', [2, 2]) });
+  // No DLA takes uint16, whatever is installed.
+  await w.fails(1, 'concat wide.npy wide.npy --backend dla --no-fallback -o out.npy', /dla/i);
+  const { stdout, stderr } = await w.succeeds(
+    'concat wide.npy wide.npy --backend dla --json -o out.npy',
+  );
+  expect(stderr).toContain('falling back from dla');
+  expect(JSON.parse(stdout)).toMatchObject({
+    shape: [4, 2],
+    ranOn: [{ device: expect.stringMatching(/cpu|gpu/) }],
+  });
+});
+
 test('--dry-run prints the plan and writes nothing', async (context) => {
   const w = workspace(context, files);
   const line = 'concat a.npy b.npy --axis 1 -o out.arrow';

@@ -8,6 +8,7 @@ export interface RunOptions {
   cwd?: string;
   env?: NodeJS.ProcessEnv;
   stdin?: Uint8Array | string;
+  keepStdinOpen?: boolean;
   /** A bash command line in which `"$@"` stands for the tensorcat command. */
   shell?: string;
 }
@@ -24,7 +25,7 @@ export interface Outcome {
 /** Starts the real command in a process of its own. */
 export function start(
   args: readonly string[],
-  { cwd, env, stdin, shell }: RunOptions = {},
+  { cwd, env, stdin, keepStdinOpen, shell }: RunOptions = {},
 ): { child: ChildProcess; finished: Promise<Outcome> } {
   const [command, ...rest] = [
     ...(shell ? ['bash', '-o', 'pipefail', '-c', shell, 'bash'] : []),
@@ -37,7 +38,8 @@ export function start(
   const errors: Buffer[] = [];
   child.stdout.on('data', (chunk) => output.push(chunk));
   child.stderr.on('data', (chunk) => errors.push(chunk));
-  child.stdin.on('error', () => undefined).end(stdin);
+  child.stdin.on('error', () => undefined).write(stdin ?? '');
+  if (!keepStdinOpen) child.stdin.end();
   const finished = once(child, 'close').then(([status, signal]) => {
     const bytes = Buffer.concat(output);
     return { status, signal, bytes, stdout: String(bytes), stderr: String(Buffer.concat(errors)) };

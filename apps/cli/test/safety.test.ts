@@ -65,6 +65,18 @@ test.for([
   expect(w.list()).toEqual([]);
 });
 
+test('Ctrl-C is obeyed while stdin is silent', async (context) => {
+  const w = workspace(context);
+  const stdin = npyBytes(randomTensor('int8', [20 * MiB])).subarray(0, 10 * MiB);
+  const { child, finished } = w.start('concat - -o out.npy', { stdin, keepStdinOpen: true });
+  await expect
+    .poll(() => child.stdin!.writableLength === 0 && w.list().length > 0, PATIENTLY)
+    .toBe(true);
+  child.kill('SIGINT');
+  expect(await finished).toMatchObject({ signal: 'SIGINT', stderr: '' });
+  expect(w.list()).toEqual([]);
+});
+
 test('a reader that leaves early is no error', async (context) => {
   const w = workspace(context, { 'a.npy': a });
   w.putSparse('big.npy', [20 * MiB]);
@@ -72,6 +84,7 @@ test('a reader that leaves early is no error', async (context) => {
     const { stderr, bytes } = await w.succeeds(line, { shell: '"$@" | head -c 10' });
     expect([stderr, bytes.length]).toEqual(['', 10]);
   }
+  expect((await w.succeeds('concat --help', { shell: '"$@" | true' })).stderr).toBe('');
 });
 
 test('killed in the 18th of 35 shards, --resume gives the bytes of a clean run', async (context) => {

@@ -12,6 +12,8 @@ const files = { 'a.npy': randomTensor('int8', [2, 2]) };
 test.for([
   ['concta a.npy', /Did you mean concat/],
   ['concat a.npy', /--output/],
+  ['concat a.npy -o --force', /is a flag/],
+  ['concat a.npy -o o.npy --select a --select b', /once/],
   ['concat a.npy -o o.npy --axis 1.5', /whole number/],
   ['concat a.npy -o o.npy --cast fp16', /float16/],
   ['concat a.npy -o o.npy --memory 96', /at least 1M/],

@@ -51,7 +51,7 @@ export async function planKeep(
   const table = await encodeArrowTables(inputs, {
     ...layout,
     format: format === 'arrow-file' ? 'file' : 'stream',
-    keep: options.keep === 'all' ? 'all' : options.keep!.split(','),
+    keep: options.keep!.join() === 'all' ? 'all' : options.keep!,
     limits: options.limits,
     // The table's size is not known first, but the tensor's is, and it is read in step.
     tensor: {

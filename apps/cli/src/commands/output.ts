@@ -53,7 +53,7 @@ export function castAll(sources: readonly TensorSource[], { cast }: AppendOption
 }
 
 function localPath(location: string): string | undefined {
-  if (location.startsWith('file://')) return fileURLToPath(location);
+  if (location.startsWith('file:///')) return fileURLToPath(location);
   return location === '-' || /^[a-z][a-z\d+.-]+:\/\//i.test(location) ? undefined : location;
 }
 

@@ -10,6 +10,7 @@ import {
   memoryOption,
   parseCount,
   parseDType,
+  parseName,
   parsePositive,
   parseSize,
   quietOption,
@@ -35,7 +36,11 @@ function addOutputOptions(command: Command): Command {
   return command
     .addOption(castOption())
     .option('--format <format>', 'arrow, stream, tensor, npy or safetensors, whatever the suffix')
-    .option('--column <name>', "the column or key to write (default: the inputs', or tensor)")
+    .option(
+      '--column <name>',
+      "the column or key to write (default: the inputs', or tensor)",
+      parseName,
+    )
     .option('--batch-rows <n>', 'rows in each Arrow batch, or all', parseRows)
     .addOption(
       new Option('--batch-size <size>', 'bytes in each Arrow batch (default: 1G)')
@@ -60,12 +65,20 @@ function addJoin(program: Command, operation: 'concat' | 'stack', axis: Option):
     .command(operation)
     .usage('<input...> -o <output> [options]')
     .argument('<input...>', INPUTS)
-    .requiredOption('-o, --output <output>', OUTPUT)
+    .requiredOption('-o, --output <output>', OUTPUT, parseName)
     .addOption(axis);
   addInputOptions(command.optionsGroup('Reading:'));
   addOutputOptions(command.optionsGroup('Writing:'));
   if (operation === 'concat') {
-    command.option('--keep <columns>', 'other columns to carry along, or all (Arrow, axis 0)');
+    const gather = (text: string, earlier: string[] = []): string[] => [
+      ...earlier,
+      ...parseName(text, undefined).split(','),
+    ];
+    command.option(
+      '--keep <columns>',
+      'other columns to carry along, or all (Arrow, axis 0)',
+      gather,
+    );
   }
   return addRunOptions(command.optionsGroup('Running:').addOption(dryRunOption()))
     .option('--resume', 'keep partial output, and continue it when run again')
@@ -140,7 +153,7 @@ function addSplit(program: Command): void {
     .description('Cut a tensor along an axis: the inverse of concat. All parts appear, or none.')
     .usage('<input> -o <pattern> (--sizes <list> | --parts <n> | --part-size <size>) [options]')
     .argument('<input>', 'a file, a URL, or - for stdin; FILE#NAME selects in it')
-    .requiredOption('-o, --output <pattern>', "the parts' names, with {} for the number")
+    .requiredOption('-o, --output <pattern>', "the parts' names, with {} for the number", parseName)
     .addOption(axisOption())
     .option('--sizes <list>', "each part's extent on the axis, such as 3,1", listOf(parseCount))
     .option('--parts <n>', 'this many parts, as equal as can be', parsePositive)

@@ -36,7 +36,7 @@ export interface SplitOptions extends OutputOptions {
 
 export interface JoinOptions extends OutputOptions {
   operation: 'concat' | 'stack';
-  keep?: string;
+  keep?: string[];
   resume?: boolean;
   backend?: 'cpu' | 'gpu' | 'dla';
   fallback: boolean;

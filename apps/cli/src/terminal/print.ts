@@ -43,6 +43,11 @@ export function printResult(line: string): void {
   printLine(process.stdout, line);
 }
 
+/** Our own text, of any number of lines. */
+export function printHelp(text: string): void {
+  guarded(process.stdout).write(text);
+}
+
 export function printJson(value: unknown): void {
   printResult(JSON.stringify(value));
 }

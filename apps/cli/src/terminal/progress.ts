@@ -16,11 +16,21 @@ interface Phase {
   samples: { seconds: number; done: number }[];
 }
 
-function render({ label, done, total, samples }: Phase, columns: number): string {
+interface ProgressOptions {
+  quiet?: boolean;
+  /** For work that is not counted in bytes. */
+  formatAmount?: (amount: number) => string;
+}
+
+function render(
+  { label, done, total, samples }: Phase,
+  columns: number,
+  format: (amount: number) => string,
+): string {
   const [first, last] = [samples[0]!, samples.at(-1)!];
   const rate = (last.done - first.done) / (last.seconds - first.seconds);
-  const facts = [formatBytes(done) + (total ? ` of ${formatBytes(total)}` : '')];
-  if (rate > 0) facts.push(`${formatBytes(rate)}/s`);
+  const facts = [format(done) + (total ? ` of ${format(total)}` : '')];
+  if (rate > 0) facts.push(`${format(Math.ceil(rate))}/s`);
   if (rate > 0 && total) facts.push(`${formatDuration((total - done) / rate)} left`);
   const lead = label && `${label} `;
   if (!total) return (lead + facts.join(', ')).slice(0, columns);
@@ -34,7 +44,7 @@ function render({ label, done, total, samples }: Phase, columns: number): string
 
 /** Shows a bar while `work` runs, if stderr is a terminal. A short job ends before the first draw. */
 export async function withProgress<T>(
-  { quiet }: { quiet?: boolean },
+  { quiet, formatAmount = formatBytes }: ProgressOptions,
   work: (report: ReportProgress) => Promise<T>,
 ): Promise<T> {
   if (quiet || !process.stderr.isTTY || process.env.TERM === 'dumb') return work(() => undefined);
@@ -45,7 +55,7 @@ export async function withProgress<T>(
   const timer = setInterval(() => {
     if (!phase) return;
     sample(phase);
-    showStatus(render(phase, (process.stderr.columns || 80) - 1));
+    showStatus(render(phase, (process.stderr.columns || 80) - 1, formatAmount));
   }, REDRAW_MILLISECONDS);
   try {
     return await work((done, total, label = '') => {
