@@ -40,15 +40,21 @@ function allocateParts<D extends DType>(
   axis: number,
   sizes: readonly number[],
 ): Tensor<D>[] {
-  const buffer = sizes.length > MAX_OWN_BUFFERS && allocate({ dtype, shape }).data.buffer;
-  let byteOffset = 0;
+  if (sizes.length <= MAX_OWN_BUFFERS) {
+    return sizes.map((size) => allocate({ dtype, shape: shape.with(axis, size) }));
+  }
+  const { buffer } = allocate({ dtype, shape }).data;
+  const View = ARRAY_TYPES[dtype];
+  let partShape: readonly number[] = [];
+  let [count, start] = [0, 0];
   return sizes.map((size) => {
-    const part = shape.slice();
-    part[axis] = size;
-    if (!buffer) return allocate({ dtype, shape: part });
-    const data = new ARRAY_TYPES[dtype](buffer, byteOffset, elementCount(part));
-    byteOffset += data.byteLength;
-    return { dtype, shape: part, data };
+    if (size !== partShape[axis]) {
+      partShape = shape.with(axis, size);
+      count = elementCount(partShape);
+    }
+    const data = new View(buffer, start, count);
+    start += count * data.BYTES_PER_ELEMENT;
+    return { dtype, shape: partShape, data };
   });
 }
 

@@ -40,6 +40,10 @@ bool out_of_memory(napi_env env) {
 }
 
 bool read_bytes(napi_env env, napi_value array, uint8_t **data, size_t *length) {
+  // Node counts every view as a buffer, and answers far sooner when it need not find the type.
+  bool is_buffer = false;
+  napi_is_buffer(env, array, &is_buffer);
+  if (is_buffer && napi_get_buffer_info(env, array, (void **)data, length) == napi_ok) return true;
   // Node leaves the type alone for an array that is newer than its Node-API.
   napi_typedarray_type type = (napi_typedarray_type)sizeof ELEMENT_BYTES;
   void *start;

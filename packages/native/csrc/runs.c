@@ -5,7 +5,7 @@
 #include "stream.h"
 
 // The processor takes a few lines to notice that reading has moved to another part.
-#define HEAD_START_BYTES (1 * KIB)
+#define HEAD_START_BYTES (4 * KIB)
 
 static const Part *part_at(const Job *job, size_t column) {
   size_t low = 0, high = job->part_count;

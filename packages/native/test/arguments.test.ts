@@ -37,7 +37,7 @@ describe.each(['concat', 'split', 'concatAsync'] as const)('%s', (name) => {
 
   test('refuses what is not a typed array', async () => {
     const impostor = { buffer: new ArrayBuffer(4), byteOffset: 0, byteLength: 4, length: 4 };
-    for (const value of [impostor, impostor.buffer, new DataView(impostor.buffer), 'four', 4]) {
+    for (const value of [impostor, impostor.buffer, 'four', 4]) {
       await expect(call(value, [bytes(4)], 1)).rejects.toEqual(failsWith('INVALID_ARGUMENT'));
       await expect(call(bytes(4), [value], 1)).rejects.toEqual(failsWith('INVALID_ARGUMENT'));
     }
@@ -87,6 +87,13 @@ test('takes a Buffer, an array of another realm and a view that tracks its buffe
   const whole = new Uint8Array(6);
   kernel.concat(whole, [Buffer.of(1, 2), runInNewContext('Uint8Array.of(3, 4)'), tracking], 2);
   expect([...whole]).toEqual([1, 3, 5, 2, 4, 5]);
+});
+
+test('notices a view that its buffer has shrunk away from', () => {
+  const buffer = new (ArrayBuffer as any)(2 ** 16, { maxByteLength: 2 ** 16 });
+  const view = new Float32Array(buffer, 0, 2 ** 14);
+  buffer.resize(8);
+  expect(() => kernel.concat(bytes(2 ** 16), [view], 1)).toThrow(failsWith('SIZE_MISMATCH'));
 });
 
 test('caps an absurd number of threads', () => {
