@@ -47,13 +47,13 @@ test('--resume continues an upload whose process was killed', async (context) =>
   const minio = await requireMinio(context);
   const state = temporaryFolder(context);
   useEnv(context, { ...minio.env, XDG_STATE_HOME: state });
-  const input = await npyOf(randomTensor('uint8', [70, MIB]));
+  const input = await npyOf(randomTensor('uint8', [27, MIB]));
   const gate = await serveGated(context, input);
   const output = `s3://${minio.bucket}/out.npy`;
   const args = ['concat', gate.url, '-o', output, '--resume', '--json'];
 
-  // Four parts go at a time, so the fifth is asked for only once the first is done.
-  gate.hold(64 * MIB);
+  // Four parts of 5 MiB go at a time, so the last is asked for only once the first is recorded.
+  gate.hold(25 * MIB - 4096);
   const first = launch(context, args);
   await until(() => gate.held.length > 0);
   first.child.kill('SIGKILL');
@@ -63,6 +63,6 @@ test('--resume continues an upload whose process was killed', async (context) =>
   gate.release();
   const second = await tensorcat(args);
   expect(second.status, second.stderr).toBe(0);
-  expect(JSON.parse(second.stdout).resumedBytes).toBeGreaterThanOrEqual(16 * MIB);
+  expect(JSON.parse(second.stdout).resumedBytes).toBeGreaterThanOrEqual(5 * MIB);
   expect((await contentOf(output)).equals(input)).toBe(true);
 });

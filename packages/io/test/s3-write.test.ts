@@ -196,29 +196,29 @@ test('a failure or an abort leaves no object and no upload', async (context) => 
 test('a resumable upload is kept, and continued from its last part', async (context) => {
   const s3 = await useS3(context);
   vi.stubEnv('XDG_STATE_HOME', temporaryFolder(context));
-  const tensor = randomTensor('uint8', [40 * MIB]);
+  const tensor = randomTensor('uint8', [22 * MIB]);
   const file = `${temporaryFolder(context)}/in.npy`;
   await writeTensor(file, tensor);
   const source = await openTensor(file);
-  let twoDone;
-  const ready = new Promise((resolve) => (twoDone = resolve));
+  let fourDone;
+  const ready = new Promise((resolve) => (fourDone = resolve));
   const failing = {
     ...source,
     read: (at, into) =>
-      at + into.length > 33 * MIB
+      at + into.length > 20 * MIB
         ? ready.then(() => Promise.reject(new Error('broken')))
         : source.read(at, into),
   };
   await expect(
     writeTensor(s3.url('x.npy'), failing, {
       resume: true,
-      onProgress: ({ bytesWritten }) => bytesWritten >= 32 * MIB && twoDone(),
+      onProgress: ({ bytesWritten }) => bytesWritten >= 20 * MIB && fourDone(),
     }),
   ).rejects.toThrow('broken');
   expect(await s3.uploads('x.npy')).toBe(1);
 
   s3.relay.requests.length = 0;
   const { resumedBytes } = await writeTensor(s3.url('x.npy'), source, { resume: true });
-  expect([resumedBytes, s3.parts('uploaded').length]).toEqual([32 * MIB, 1]);
+  expect([resumedBytes, s3.parts('uploaded').length]).toEqual([20 * MIB, 1]);
   await expectObject(s3, 'x.npy', tensor);
 });

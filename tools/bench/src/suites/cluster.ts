@@ -1,0 +1,34 @@
+import { startValkey } from '@tensorcat/fixtures';
+import { measurePlanning } from '../cluster/planning.js';
+import { compareWorkers } from '../cluster/workers.js';
+import { inTemporaryFolder } from '../measure.js';
+import type { Suite } from '../report.js';
+
+const METHOD = `Valkey, the workers and the submitter are separate processes on this one machine, with one
+disk. So this shows what the queue costs, not what more hosts gain. Each time is that of the whole
+\`tensorcat concat\` command, with the page cache warm and the workers already listening, and each
+output is checked. A worker syncs every range before it reports it, so its like is a local run with
+\`--durable\`. A local run that leaves its output in the page cache is shown as well.`;
+
+export const run: Suite = async ({ quick, only = '' }) => {
+  const valkey = await startValkey();
+  const size = quick ? { bytes: 2 ** 26, rounds: 1 } : { bytes: 2 ** 32, rounds: 3 };
+  const cases = {
+    workers: (folder: string) => compareWorkers(folder, valkey.url, size),
+    planning: (folder: string) => measurePlanning(folder, valkey.url, quick ? 200 : 10_000),
+  };
+  try {
+    const results = [];
+    for (const [name, measure] of Object.entries(cases)) {
+      if (name.includes(only)) results.push(await inTemporaryFolder(measure));
+    }
+    return {
+      title: 'Cluster',
+      method: METHOD,
+      targets: results.map(({ target }) => target),
+      tables: results.map(({ table }) => table),
+    };
+  } finally {
+    await valkey.stop();
+  }
+};
