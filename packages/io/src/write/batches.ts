@@ -1,9 +1,9 @@
 import type { ArrowFraming } from '@tensorcat/arrow/write';
 import { gather } from './gather.js';
 
-export type BatchFraming = Omit<ArrowFraming, 'head'>;
+type BatchFraming = Omit<ArrowFraming, 'head'>;
 
-export interface BatchWriter {
+interface BatchWriter {
   /** `comingBytes` is how much is sure to come, these bytes included: a batch promises no more. */
   write(data: Uint8Array, comingBytes?: number): Promise<void>;
   /** For rows that hold no bytes. */

@@ -49,10 +49,6 @@ export function stagingLost(location: string): TensorcatError {
   );
 }
 
-export function invalidOption(option: string, message: string): TensorcatError {
-  return new TensorcatError('INVALID_OPTION', message, { option });
-}
-
 export function checkRoom(location: string, neededBytes: number, freeBytes = Infinity): void {
   if (neededBytes <= freeBytes) return;
   const [needed, free] = [neededBytes, freeBytes].map((bytes) => bytes.toLocaleString('en-US'));

@@ -13,7 +13,7 @@ import type { ReportOptions } from './write-tensor.js';
 /** Ranges under way are lost in a crash, so together they stay within this. */
 const MOST_BYTES_UNDER_WAY = 2 ** 27;
 
-export interface FillOptions extends RangeOptions {
+interface FillOptions extends RangeOptions {
   /** The receipts of the first ranges, which an earlier run wrote. */
   done?: readonly Receipt[];
   /** Called in the order of the ranges. */

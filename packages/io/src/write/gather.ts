@@ -2,7 +2,7 @@
 const LARGE_BYTES = 2 ** 17;
 const BUFFER_BYTES = 2 ** 20;
 
-export interface Gatherer {
+interface Gatherer {
   write(bytes: Uint8Array): Promise<void>;
   flush(): Promise<void>;
 }

@@ -20,7 +20,7 @@ export interface Recording extends ByteWriter {
   publish(): Promise<void>;
 }
 
-export interface OpenOutputOptions extends WriterOptions {
+interface OpenOutputOptions extends WriterOptions {
   /** On abort, end a stream instead of destroying it. */
   keep?: boolean;
 }

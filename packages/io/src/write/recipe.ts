@@ -86,7 +86,7 @@ function nameOf({ location, part }: Recipe['inputs'][number]): string {
   return part === undefined ? location : `${location}#${part}`;
 }
 
-export interface Difference {
+interface Difference {
   code: 'SOURCE_CHANGED' | 'RESUME_MISMATCH';
   problem: string;
   facts: Record<string, unknown>;

@@ -16,7 +16,7 @@ export interface OpenFile extends ByteSource {
 }
 
 /** A file that has been checked and not yet changed. */
-export interface Appendable extends TensorSpec {
+interface Appendable extends TensorSpec {
   /** Where its data starts, for a file that may have to be written again. */
   dataOffset?: number;
   /** Clears away what a crash left. Resolves to undefined if the file cannot grow to `shape`. */

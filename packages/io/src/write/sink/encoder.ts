@@ -1,7 +1,7 @@
 // Chooses how a sink encodes, from its target and from what the first chunk tells of the shape.
 import { arrowFraming } from '@tensorcat/arrow/write';
-import { TensorcatError, type DType } from '@tensorcat/core';
-import { elementCount, type Scratch } from '@tensorcat/core/toolkit';
+import type { DType } from '@tensorcat/core';
+import { elementCount, invalidOption, type Scratch } from '@tensorcat/core/toolkit';
 import { arrowFormatOf, type Format } from '../../formats/format.js';
 import { layoutFor } from '../../formats/layout.js';
 import { undoOnFailure } from '../errors.js';
@@ -57,8 +57,7 @@ export async function openOutput(
     const problem = inner
       ? `grows on axis 0, not on axis ${growing}`
       : `needs a file or a stream, not ${destination.name}`;
-    const message = `A recording (onAbort: 'keep') ${problem}. Leave the option out.`;
-    throw new TensorcatError('INVALID_OPTION', message, { option: 'onAbort' });
+    throw invalidOption('onAbort', 'keep', `A recording ${problem}. Leave the option out.`);
   }
   if (keep && destination.record) {
     const framing = framingOf();

@@ -1,9 +1,8 @@
-import { TensorcatError, type TensorSink } from '@tensorcat/core';
-import { createCoverage, describeValue, type GrowingChunk } from '@tensorcat/core/toolkit';
+import { TensorcatError, type TensorChunk, type TensorSink } from '@tensorcat/core';
+import { checkChoice, createCoverage, invalidOption } from '@tensorcat/core/toolkit';
 import { resolveFormat, type Format } from '../../formats/format.js';
 import type { LayoutOptions } from '../../formats/layout.js';
 import { checkCopyOptions } from '../blocks.js';
-import { invalidOption } from '../errors.js';
 import type { CopyOptions, OutputOptions } from '../store.js';
 import { destinationOf, locationOf, type OutputTarget } from '../target.js';
 import { endOf } from './boxes.js';
@@ -15,24 +14,20 @@ export interface SinkOptions extends LayoutOptions, OutputOptions, CopyOptions {
   onAbort?: 'discard' | 'keep';
 }
 
-function formatFor(location: string | undefined, { format, onAbort }: SinkOptions): Format {
-  if (onAbort === undefined || onAbort === 'discard') return resolveFormat(format, location);
-  if (onAbort !== 'keep') {
-    throw invalidOption(
-      'onAbort',
-      `onAbort is ${describeValue(onAbort)}. Give 'discard' or 'keep'.`,
-    );
-  }
+function formatFor(location: string | undefined, options: SinkOptions): Format {
+  const { format, onAbort = 'discard' } = options;
+  checkChoice('onAbort', onAbort, ['discard', 'keep']);
+  if (onAbort === 'discard') return resolveFormat(format, location);
   const resolved = resolveFormat(format ?? (location ? undefined : 'stream'), location);
   if (resolved === 'arrow-stream') return resolved;
   throw invalidOption(
     'onAbort',
-    `onAbort: 'keep' needs an Arrow stream: a part of an ${resolved} output is not readable. ` +
-      "Name the file .arrows, or give format: 'stream'.",
+    onAbort,
+    `That needs an Arrow stream, and the format is ${resolved}. Name the file .arrows, or give format: 'stream'.`,
   );
 }
 
-function outlineOf(chunk: GrowingChunk, whole: readonly number[] | undefined): Outline {
+function outlineOf(chunk: TensorChunk, whole: readonly number[] | undefined): Outline {
   const { dtype, knownShape } = chunk;
   if (whole) return { dtype, shape: whole, growing: 'none' };
   const shape = chunk.shape.map((_, dim) => Math.max(knownShape?.[dim] ?? 0, endOf(chunk, dim)));
