@@ -1,7 +1,7 @@
 import { elementSize, type DType, type TypedArray } from './dtype.js';
 import { describeInput, TensorcatError } from './errors.js';
 import { kernelFor } from './kernel/select.js';
-import { allocate } from './memory.js';
+import { allocateResult } from './memory.js';
 import { planConcat, type ConcatPlan } from './plan.js';
 import { formatShape, sameShape } from './shape.js';
 import type { PlanOptions, Tensor } from './types.js';
@@ -74,7 +74,7 @@ function outputFor<D extends DType>(
   plan: ConcatPlan<D>,
   out: Tensor<D> | undefined,
 ): Tensor<D> {
-  if (out === undefined) return allocate(plan);
+  if (out === undefined) return allocateResult(plan);
   checkTensor(out, 'out');
   if (out.dtype !== plan.dtype || !sameShape(out.shape, plan.shape)) {
     throw new TensorcatError(

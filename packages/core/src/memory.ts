@@ -1,15 +1,27 @@
 import { ARRAY_TYPES, elementSize, type DType, type DTypeArrays } from './dtype.js';
 import { TensorcatError } from './errors.js';
-import { prepareOutput } from './kernel/select.js';
+import { prepareOutput, uninitialisedBuffer } from './kernel/select.js';
 import { elementCount, formatShape } from './shape.js';
 import type { Tensor, TensorSpec } from './types.js';
 
 /** A tensor of zeros. */
-export function allocate<D extends DType>({ dtype, shape }: TensorSpec<D>): Tensor<D> {
+export function allocate<D extends DType>(spec: TensorSpec<D>): Tensor<D> {
+  return newTensor(spec, true);
+}
+
+/** For a kernel to fill. It may hold old data, so it must not be handed out if the kernel fails. */
+export function allocateResult<D extends DType>(spec: TensorSpec<D>): Tensor<D> {
+  return newTensor(spec, false);
+}
+
+function newTensor<D extends DType>({ dtype, shape }: TensorSpec<D>, zeroed: boolean): Tensor<D> {
+  const count = elementCount(shape);
   let data: DTypeArrays[D];
   try {
-    data = new ARRAY_TYPES[dtype](elementCount(shape));
+    const buffer = zeroed ? undefined : uninitialisedBuffer(count * elementSize(dtype));
+    data = buffer ? new ARRAY_TYPES[dtype](buffer, 0, count) : new ARRAY_TYPES[dtype](count);
   } catch (cause) {
+    if (cause instanceof TensorcatError) throw cause;
     throw new TensorcatError(
       'OUT_OF_MEMORY',
       `${dtype} ${formatShape(shape)} does not fit in memory. Stream it with concatSources.`,

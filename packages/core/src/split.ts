@@ -1,7 +1,7 @@
 import { ARRAY_TYPES, type DType } from './dtype.js';
 import { describeValue, TensorcatError } from './errors.js';
 import { kernelFor } from './kernel/select.js';
-import { allocate } from './memory.js';
+import { allocateResult } from './memory.js';
 import { elementCount, formatShape, resolveAxis } from './shape.js';
 import { sliceSource } from './source/region.js';
 import { toSource } from './source/source.js';
@@ -41,9 +41,9 @@ function allocateParts<D extends DType>(
   sizes: readonly number[],
 ): Tensor<D>[] {
   if (sizes.length <= MAX_OWN_BUFFERS) {
-    return sizes.map((size) => allocate({ dtype, shape: shape.with(axis, size) }));
+    return sizes.map((size) => allocateResult({ dtype, shape: shape.with(axis, size) }));
   }
-  const { buffer } = allocate({ dtype, shape }).data;
+  const { buffer } = allocateResult({ dtype, shape }).data;
   const View = ARRAY_TYPES[dtype];
   let partShape: readonly number[] = [];
   let [count, start] = [0, 0];

@@ -15,3 +15,13 @@ test.each([
   expect(used.size).toBe(buffers);
   expect(used.has(whole.data.buffer)).toBe(false);
 });
+
+test('a large result fills a buffer of its own, which can be transferred', () => {
+  const input = randomTensor('float32', [100, 101]) as Tensor;
+  for (const result of [concat([input]), ...split(input, { sizes: [100] })]) {
+    expect(result.data.buffer.byteLength).toBe(input.data.byteLength);
+    const moved = structuredClone(result, { transfer: [result.data.buffer as ArrayBuffer] });
+    expect(result.data.length).toBe(0);
+    assertSameTensor(moved, input);
+  }
+});

@@ -18,6 +18,8 @@
 #define LARGE_TASK_BYTES (1024 * KIB)
 // One line of each row of a tile has to stay in the first cache level.
 #define MAX_TILE_ROWS ((size_t)256)
+// With fewer, turning from one part to the next costs more than moving its cells.
+#define MIN_TILE_ROWS ((size_t)32)
 // Longer rows are padded in a tile, lest a power of two put them all in one set of the cache.
 #define SHORT_ROW_BYTES ((size_t)256)
 
@@ -76,6 +78,7 @@ static bool plan_tiles(Job *job, size_t max_task_bytes) {
 
   size_t rows = greater(SMALL_TILE_BYTES / job->stride, 2);
   if (job->prefetch) {
+    rows = greater(rows, MIN_TILE_ROWS);
     rows = greater(rows, lesser(READ_BYTES * job->part_count / job->stride, MAX_TILE_ROWS));
   }
   if (rows > VECTOR_BYTES) rows = divide_up(rows, VECTOR_BYTES) * VECTOR_BYTES;

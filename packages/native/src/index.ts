@@ -1,3 +1,4 @@
+import { constants } from 'node:buffer';
 import { loadBinding } from './binding.js';
 import { createKernel } from './kernel.js';
 import { tuningFor } from './tuning.js';
@@ -17,3 +18,12 @@ export const { concat, concatAsync, split } = createKernel(binding, tuning);
 
 /** Asks for huge pages under an array that has not been written yet. Only Linux has them. */
 export const adviseHugePages: (array: ArrayBufferView) => void = binding.adviseHugePages;
+
+/**
+ * A buffer that need not be zeroed, which saves a pass over it. It may hold old data of this
+ * process, so write all of it before anyone else sees it.
+ */
+export function uninitialisedBuffer(byteLength: number): ArrayBuffer {
+  if (byteLength > constants.MAX_LENGTH) return new ArrayBuffer(byteLength);
+  return Buffer.allocUnsafeSlow(byteLength).buffer;
+}

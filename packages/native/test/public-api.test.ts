@@ -10,6 +10,7 @@ test('the exported names', () => {
       "concatAsync",
       "simd",
       "split",
+      "uninitialisedBuffer",
     ]
   `);
 });

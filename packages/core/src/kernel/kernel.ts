@@ -14,6 +14,8 @@ export interface Kernel {
     rows: number,
   ): Promise<void>;
   split(this: void, whole: TypedArray, parts: readonly TypedArray[], rows: number): void;
+  /** Memory that may hold old data. */
+  uninitialisedBuffer?(byteLength: number): ArrayBuffer;
   /** Readies a large, untouched array for being written. */
   prepare?(array: TypedArray): void;
 }

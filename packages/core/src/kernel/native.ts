@@ -19,6 +19,7 @@ export interface NativeAddon {
   concatAsync: Move<Promise<void>>;
   split: Move<void>;
   adviseHugePages(array: TypedArray): void;
+  uninitialisedBuffer(this: void, byteLength: number): ArrayBuffer;
 }
 
 /** The addon finds what core cannot: it sees addresses, and it checks again as it goes. */
@@ -65,6 +66,7 @@ export function nativeKernel(addon: NativeAddon, threads: number): Kernel {
     concatAsync: (whole, parts, rows) =>
       addon.concatAsync(whole, parts, rows, threads).catch(rethrow),
     split: guarded(addon.split),
+    uninitialisedBuffer: addon.uninitialisedBuffer,
     prepare: (array) => addon.adviseHugePages(array),
   };
 }

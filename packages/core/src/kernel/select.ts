@@ -7,6 +7,8 @@ import { portableKernel } from './portable.js';
 
 /** Below this, crossing into the addon costs more than the copy. */
 const NATIVE_MIN_BYTES = 512;
+/** Below this, zeroing is quicker than a second view of the buffer. */
+const UNZEROED_MIN_BYTES = 16 * 2 ** 10;
 /** An array smaller than this holds no whole huge page. */
 const PREPARE_MIN_BYTES = 4 * 2 ** 20;
 
@@ -61,6 +63,12 @@ function choose(): Choice {
 export function kernelFor(whole: TypedArray): Kernel {
   choice ??= choose();
   return whole.byteLength < choice.minBytes ? portableKernel : choice.kernel;
+}
+
+/** Memory that is not zeroed, where the kernel offers it and it saves time. */
+export function uninitialisedBuffer(byteLength: number): ArrayBuffer | undefined {
+  if (byteLength < UNZEROED_MIN_BYTES) return undefined;
+  return (choice ??= choose()).kernel.uninitialisedBuffer?.(byteLength);
 }
 
 export function prepareOutput(array: TypedArray): void {
