@@ -36,8 +36,6 @@ export interface SelectOptions {
   trtexec?: TrtexecOptions;
 }
 
-type RouteOptions = BackendOptions & { chunk?: boolean };
-
 /** Runs work for one plan. Once a backend has failed, later work goes straight to the next. */
 export type Route = <T>(work: (backend: Backend) => Promise<T>) => Promise<T>;
 
@@ -86,7 +84,7 @@ async function open(kind: DeviceKind, { webgpu, trtexec }: SelectOptions): Promi
 function reasonsAgainst(
   { backend, absence }: Candidate,
   inputs: readonly TensorSpec[],
-  options?: RouteOptions,
+  options?: BackendOptions,
 ): Reason[] {
   if (backend === undefined) return [absence!];
   if (options?.chunk && backend.wholePlansOnly) {
@@ -99,7 +97,7 @@ function reasonsAgainst(
 function createRoute(
   candidates: readonly Candidate[],
   inputs: readonly TensorSpec[],
-  options: RouteOptions | undefined,
+  options: BackendOptions | undefined,
   report: (fallback: Fallback) => void,
 ): Route {
   // Inputs that no backend could join are the caller's error, not grounds for a fallback.
@@ -149,7 +147,7 @@ export async function selectBackend(options: SelectOptions): Promise<SelectedBac
   }
   // A stream would otherwise repeat itself for every chunk.
   const toldOfChunks = new Set<string>();
-  const route = (inputs: readonly TensorSpec[], routeOptions?: RouteOptions): Route =>
+  const route = (inputs: readonly TensorSpec[], routeOptions?: BackendOptions): Route =>
     createRoute(candidates, inputs, routeOptions, (fallback) => {
       const key = [fallback.from, ...fallback.reasons.map(({ rule }) => rule)].join();
       if (routeOptions?.chunk && toldOfChunks.has(key)) return;

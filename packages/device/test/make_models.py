@@ -111,6 +111,9 @@ STEPS = """
     backwards = Slice(act, minus, far, minus, minus_two)
     head = Slice(shape, zeros, twos)
     target = Concat<axis=0>(head, minus)
+    height = Slice(shape, twos, minus)
+    reach = Slice(shape, zeros, height)
+    again = Reshape(act, reach)
     flat = Reshape(act, target)
     kept = Reshape(act, keep)
     sizes = Concat<axis=0>(head, parts)
@@ -121,6 +124,13 @@ STEPS = """
     dense = Gemm<transB=1>(row, wg)
     squeezed = Squeeze(gap, minus)
     padded = Pad(act, pads)
+    no_pads = ConstantOfShape<value = int64[1] {0}>(six)
+    all_pads = Concat<axis=0>(parts, no_pads)
+    pairs = Reshape(all_pads, by_two)
+    reversed = Slice(pairs, minus, far, zeros, minus)
+    sides = Transpose(reversed)
+    torch_pads = Reshape(sides, minus)
+    torch_padded = Pad(act, torch_pads)
     reduced = ReduceMean<keepdims=0>(act, minus)
     best = ArgMax<axis=1>(act)
     deep = DepthToSpace<blocksize=2>(act)
@@ -135,7 +145,7 @@ STEPS = """
 CONSTANTS = """float[4] scales = {1,1,2,1.5}, int64[2] parts = {3,5}, int64 one = {1}, int64 two = {2},
     int64[1] zeros = {0}, int64[1] ones = {1}, int64[1] twos = {2}, int64[1] minus = {-1},
     int64[1] minus_two = {-2}, int64[1] far = {-9223372036854775807}, int64[3] keep = {0,-1,2},
-    int64[8] pads = {0,0,1,2,0,1,3,0}"""
+    int64[1] six = {6}, int64[2] by_two = {-1,2}, int64[8] pads = {0,0,1,2,0,1,3,0}"""
 names = [name.strip() for line in STEPS.strip().splitlines() for name in line.split("=")[0].split(",")]
 names = [name for name in names if name not in ("channels", "halved")]
 probes = "\n".join(f"probe_{name} = Concat<axis=0>({name})" for name in names)

@@ -121,10 +121,8 @@ test('shapes follow through common operators as they do in onnxruntime', async (
   // With symbolic extents, whatever is still claimed must be true.
   for (const { name, inputs } of await probes()) {
     const { shape } = evaluated[name]!;
-    expect(
-      inputs[0]!.shape?.map((extent, dim) => extent ?? shape[dim]),
-      name,
-    ).toEqual(shape);
+    const claimed = inputs[0]!.shape?.map((extent, dim) => extent ?? shape[dim]);
+    expect(claimed ?? shape, name).toEqual(shape);
   }
 });
 

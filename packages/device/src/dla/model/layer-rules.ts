@@ -29,11 +29,11 @@ function broadcastInputs(call: Call): Fact {
 /** Exporters compute shapes and scales with these, so small values are followed. */
 function arithmetic(operation: (a: number, b: number) => number): Rule {
   return (call) => {
-    const { shape } = broadcastInputs(call);
+    const { shape = [] } = broadcastInputs(call);
     const [a, b] = call.inputs.map((input) => input?.values);
     const dtype = call.inputs[0]?.dtype;
     const round = dtype === 'float32' ? Math.fround : dtype?.startsWith('int') && Math.trunc;
-    if (!a?.length || !b?.length || !round) return { shape };
+    if (!a?.length || !b?.length || !round || shape.length > 1) return { shape };
     const values = (a.length > b.length ? a : b).map((_, at) =>
       round(operation(a[at % a.length]!, b[at % b.length]!)),
     );

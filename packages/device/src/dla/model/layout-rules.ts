@@ -1,5 +1,5 @@
 // Operators that rearrange. Those that exporters use to compute a shape pass its values on.
-import { elementCount } from '@tensorcat/core/toolkit';
+import { denseStrides, elementCount } from '@tensorcat/core/toolkit';
 import { ELEMENT_TYPES } from '../onnx.js';
 import type { Fact } from './graph.js';
 import {
@@ -11,13 +11,39 @@ import {
   listAttribute,
   need,
   shapeOf,
+  unknowns,
   type Call,
   type Rule,
 } from './rule.js';
 
+/** No shape or list of pads is longer. */
+const MOST_VALUES = 64;
+
 /** The same elements under another shape. */
 function reshaped(call: Call, shape: readonly number[]): Fact {
-  return { shape, values: shape.length <= 1 ? call.inputs[0]?.values : undefined };
+  return { shape, values: call.inputs[0]?.values };
+}
+
+/** A strided view of the first input. `first` and `strides` count its elements. */
+function view(
+  call: Call,
+  shape: readonly number[],
+  first: number,
+  strides: readonly number[],
+): Fact {
+  const whole = call.inputs[0]?.values;
+  const known = whole && ![...shape, ...strides, first].includes(NaN);
+  if (!known || elementCount(shape) > whole.length) return { shape };
+  const dense = denseStrides(shape);
+  const placeOf = (at: number): number =>
+    shape.reduce(
+      (sum, extent, dim) => sum + (Math.floor(at / dense[dim]!) % extent) * strides[dim]!,
+      first,
+    );
+  return {
+    shape,
+    values: whole.slice(0, elementCount(shape)).map((_, at) => whole[placeOf(at)] ?? NaN),
+  };
 }
 
 function constant({ node }: Call): Fact {
@@ -49,7 +75,7 @@ function concat(call: Call): Fact {
       ? shapes.reduce((sum, each) => sum + each[dim]!, 0)
       : (shapes.find((each) => !Number.isNaN(each[dim]))?.[dim] ?? NaN),
   );
-  const short = rank === 1 && shape[0]! <= 64;
+  const short = rank === 1 && shape[0]! <= MOST_VALUES;
   const values = short
     ? call.inputs.flatMap((_, index) => listArgument(call, '', index)!)
     : undefined;
@@ -75,18 +101,19 @@ function slice(call: Call): Fact {
   ];
   const axes = axesIn(shape.length, listArgument(call, 'axes', 3) ?? [...starts.keys()]);
   const steps = listArgument(call, 'steps', 4);
-  let values = call.inputs[0]?.values;
+  const strides = denseStrides(shape);
+  let origin = 0;
   axes.forEach((axis, at) => {
     const [size, step] = [shape[axis]!, steps?.[at] ?? 1];
     const clamp = (index: number, least: number): number =>
       Math.max(least, Math.min(step < 0 ? size - 1 : size, index < 0 ? index + size : index));
     const first = clamp(need(starts[at]), 0);
     const count = Math.max(0, Math.ceil((clamp(need(ends[at]), step < 0 ? -1 : 0) - first) / step));
-    const whole = values;
     shape[axis] = size === 0 ? 0 : count;
-    values = whole?.slice(0, shape[axis]).map((_, index) => whole[first + index * step]!);
+    origin += first * strides[axis]!;
+    strides[axis]! *= step;
   });
-  return { shape, values };
+  return view(call, shape, origin, strides);
 }
 
 function reshape(call: Call): Fact {
@@ -105,8 +132,8 @@ function reshape(call: Call): Fact {
 function squeeze(call: Call): Fact {
   const shape = shapeOf(call);
   const given = listArgument(call, 'axes', 1);
-  // Without axes, the rank depends on every extent.
-  need(given !== undefined || !shape.includes(NaN));
+  // Without axes, the rank depends on every extent. Runtimes disagree on an empty list.
+  need(given ? given.length > 0 : !shape.includes(NaN));
   const axes = given && axesIn(shape.length, given);
   return reshaped(
     call,
@@ -126,7 +153,10 @@ function gather(call: Call): Fact {
   const shape = shapeOf(call);
   const axis = axisIn(shape.length, attribute(call, 'axis', 0));
   const [data, indices] = call.inputs.map((input) => input?.values);
-  const values = data && indices?.map((at) => (Number.isNaN(at) ? NaN : (data.at(at) ?? NaN)));
+  const values =
+    data && shape.length === 1
+      ? indices?.map((at) => (Number.isNaN(at) ? NaN : (data.at(at) ?? NaN)))
+      : undefined;
   return { shape: shape.toSpliced(axis, 1, ...shapeOf(call, 1)), values };
 }
 
@@ -158,10 +188,13 @@ function moveBlocks(power: number): Rule {
 export const LAYOUT_RULES: Record<string, Rule> = {
   Identity: ({ inputs }) => need(inputs[0]),
   Constant: (call) => ({ ...constant(call), constant: true }),
-  ConstantOfShape: (call) => ({
-    dtype: call.node.attributes.get('value')?.tensor?.dtype ?? 'float32',
-    shape: listArgument(call, '', 0),
-  }),
+  ConstantOfShape(call) {
+    const fill = call.node.attributes.get('value')?.tensor ?? { dtype: 'float32', values: [0] };
+    const shape = need(listArgument(call, '', 0));
+    const count = elementCount(shape);
+    const values = count <= MOST_VALUES ? unknowns(count).fill(fill.values?.[0] ?? NaN) : undefined;
+    return { dtype: fill.dtype, shape, values };
+  },
   Shape(call) {
     const shape = call.inputs[0]?.shape;
     const values = shape?.slice(attribute(call, 'start', 0), attribute(call, 'end', shape.length));
@@ -184,9 +217,9 @@ export const LAYOUT_RULES: Record<string, Rule> = {
   },
   Transpose(call) {
     const shape = shapeOf(call);
-    return {
-      shape: listAttribute(call, 'perm')?.map((dim) => need(shape[dim])) ?? shape.toReversed(),
-    };
+    const order = listAttribute(call, 'perm') ?? [...shape.keys()].reverse();
+    const permute = (list: readonly number[]): number[] => order.map((dim) => need(list[dim]));
+    return view(call, permute(shape), 0, permute(denseStrides(shape)));
   },
   Expand: (call) => ({ shape: broadcast([shapeOf(call), need(listArgument(call, '', 1))]) }),
   Tile(call) {
