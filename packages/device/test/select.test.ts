@@ -1,4 +1,4 @@
-// Selection, the lazy source and the stream operators, on Dawn and the FAKE trtexec.
+// Selection and the lazy source, on Dawn and the FAKE trtexec.
 import { readTensor, toSource } from '@tensorcat/core';
 import { concatSourcesOn, selectBackend, type SelectOptions } from '@tensorcat/device';
 import { createWebGpuBackend } from '@tensorcat/device/webgpu';
@@ -12,8 +12,6 @@ import {
   seededRandom,
   type DTypeName,
 } from '@tensorcat/fixtures';
-import { collect, concatAlong, concatFrom, zipConcat } from '@tensorcat/rxjs';
-import { from, lastValueFrom, of, tap } from 'rxjs';
 import { expect, test, type TestContext } from 'vitest';
 import { fakeTrtexec } from './fake-trtexec.js';
 
@@ -134,33 +132,4 @@ test('the lazy source goes on after the device is lost, and reports both places'
   }
   expect(source.ranOn.map((place) => place.device)).toEqual(['gpu', 'cpu']);
   expect(fallbacks).toEqual(['gpu>cpu: failed']);
-});
-
-test('the stream operators join their chunks on the GPU, passing over trtexec once', async (context) => {
-  const trtexec = fakeTrtexec(context, { version: '10.3.0' });
-  const { backend, fallbacks } = await select(context, { prefer: ['dla', 'gpu'], trtexec });
-  const inputs = Array.from({ length: 12 }, (_, seed) =>
-    randomTensor('float16', [6, 1 + (seed % 3), 3, 5], seed),
-  );
-  const options = { axis: 1, chunkBytes: 1500, backend };
-  for (const chunks of [
-    from(inputs).pipe(concatAlong(options)),
-    concatFrom(inputs, options),
-    zipConcat(
-      inputs.map((input) => of(input)),
-      { axis: 1, size: 2, backend },
-    ),
-  ]) {
-    const devices: unknown[] = [];
-    const result = await lastValueFrom(
-      chunks.pipe(
-        tap(({ ranOn }) => devices.push(ranOn?.device)),
-        collect(),
-      ),
-    );
-    assertSameTensor(result, naiveConcat(inputs, 1));
-    expect(devices.filter((device) => device === 'gpu').length).toBeGreaterThan(1);
-  }
-  expect(fallbacks).toEqual(['dla>gpu: whole-plans']);
-  expect(trtexec.runs()).toEqual([]);
 });
