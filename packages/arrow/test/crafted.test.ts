@@ -1,4 +1,5 @@
 // Files that no writer at hand makes: odd but valid ones, and ones that lie.
+import { getEventListeners } from 'node:events';
 import { openArrow, openArrowRows, readArrowStream } from '@tensorcat/arrow';
 import { readTensor } from '@tensorcat/core';
 import { randomBytes } from '@tensorcat/fixtures';
@@ -337,4 +338,20 @@ test('a cancelled read of a compressed batch leaves the source usable', async ()
   await expect(reading).rejects.toThrow('enough');
   expect((await readRange(source, 10)).equals(whole.subarray(10))).toBe(true);
   await source.close();
+});
+
+test('many opens and reads put one listener on their signal', async () => {
+  const { signal } = new AbortController();
+  const bytes = counted(corpusBytes('feather_default_lz4.feather'));
+  const counts = new Set<number>();
+  const watched: typeof bytes = {
+    ...bytes,
+    read: (offset, into) => (
+      counts.add(getEventListeners(signal, 'abort').length),
+      bytes.read(offset, into)
+    ),
+  };
+  const read = async () => readTensor(await openArrow(watched, { signal }), { signal });
+  await Promise.all(Array.from({ length: 30 }, read));
+  expect(Math.max(...counts)).toBe(1);
 });

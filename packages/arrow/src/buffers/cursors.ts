@@ -54,20 +54,20 @@ export function parkCursor(cursor: Cursor): void {
 }
 
 /** Runs a decoding task when there is room for one more, in the order of the calls. */
-export async function whenRoom(task: () => Promise<void>, signal?: AbortSignal): Promise<void> {
-  signal?.throwIfAborted();
+export async function whenRoom(task: () => Promise<void>, signal: AbortSignal): Promise<void> {
+  signal.throwIfAborted();
   if (running < RUNNING_AT_ONCE) running++;
   else {
     await new Promise<void>((resolve, reject) => {
       const leave = (): void => {
         waiting.delete(enter);
-        reject(signal!.reason);
+        reject(signal.reason);
       };
       const enter = (): void => {
-        signal?.removeEventListener('abort', leave);
+        signal.removeEventListener('abort', leave);
         resolve();
       };
-      signal?.addEventListener('abort', leave, { once: true });
+      signal.addEventListener('abort', leave, { once: true });
       waiting.add(enter);
     });
   }

@@ -6,6 +6,7 @@
 // whole buffer, which waste nothing.
 import { TensorcatError, type ByteSource, type ReadOptions } from '@tensorcat/core';
 import { createScratch, indexAt, type Scratch } from '@tensorcat/core/toolkit';
+import { forwardAbort } from '../abort.js';
 import {
   closeCursor,
   openCursor,
@@ -80,16 +81,15 @@ export function createDecompressor(bytes: ByteSource): Decompressor {
     signal: AbortSignal | undefined,
     task: (cursor: Cursor) => Promise<void>,
   ): Promise<void> {
-    const abort = (): void => cursor.stop.abort(signal!.reason);
-    signal?.addEventListener('abort', abort);
+    const stopForwarding = forwardAbort(signal, cursor.stop);
     try {
-      await whenRoom(() => task(cursor), signal);
+      await whenRoom(() => task(cursor), cursor.stop.signal);
       signal?.throwIfAborted();
     } catch (error) {
       await closeCursor(cursor);
       throw error;
     } finally {
-      signal?.removeEventListener('abort', abort);
+      stopForwarding();
     }
   }
 

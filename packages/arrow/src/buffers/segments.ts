@@ -29,7 +29,7 @@ export interface Part {
   into: Uint8Array;
 }
 
-export interface SegmentReader extends ByteSource {
+interface SegmentReader extends ByteSource {
   close(): Promise<void>;
 }
 

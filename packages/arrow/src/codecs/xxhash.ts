@@ -8,7 +8,7 @@ const P4 = 0x27d4eb2f;
 const P5 = 0x165667b1;
 const STRIPE_BYTES = 16;
 
-export interface Hash {
+interface Hash {
   lanes: Int32Array;
   /** The bytes after the last whole stripe. */
   rest: Uint8Array;

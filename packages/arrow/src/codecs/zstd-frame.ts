@@ -5,7 +5,7 @@ import { integerOf } from '../ipc/checked-buffer.js';
 export const BLOCK_BYTES = 2 ** 17;
 const MAGIC = 0xfd2fb528;
 
-export interface FrameHeader {
+interface FrameHeader {
   bytes: Uint8Array;
   /** The history that the frame needs. */
   windowBytes: number;

@@ -17,14 +17,14 @@ export interface Level {
   permutation?: number[];
 }
 
-export interface Elements {
+interface Elements {
   dtype: DType;
   /** "nonzero" is a byte for each bool, of any value. */
   packing: 'bytes' | 'bits' | 'nonzero';
 }
 
 /** The struct of a variable-shape column, whose data list is the column's only level. */
-export interface VariableShape {
+interface VariableShape {
   dataChild: number;
   shapeChild: number;
   shapeLevel: Level;

@@ -35,7 +35,7 @@ export interface Placement {
   axes: number[];
 }
 
-export interface Walk {
+interface Walk {
   runs: Run[];
   /** Adds a batch to the one tensor that the column is. */
   add(near: ByteSource, batch: Batch): Promise<void>;

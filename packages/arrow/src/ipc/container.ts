@@ -1,6 +1,7 @@
 // The messages of a file that can seek, found from metadata alone.
 import { TensorcatError, type ByteSource, type ReadOptions } from '@tensorcat/core';
 import { byteSourceOf, describeValue, mapAhead } from '@tensorcat/core/toolkit';
+import { forwardAbort } from '../abort.js';
 import { invalidFile, truncatedFile } from '../errors.js';
 import type { WarningOptions } from '../options.js';
 import { CheckedBuffer, itemsOf, viewOf } from './checked-buffer.js';
@@ -16,7 +17,14 @@ import {
   textOf,
   warnOfEnding,
 } from './start.js';
-import { FIRST_READ_BYTES, groupNeighbours, openWindow, type Span, type Window } from './window.js';
+import {
+  FIRST_READ_BYTES,
+  groupNeighbours,
+  openWindow,
+  SPAN_BYTES,
+  type Span,
+  type Window,
+} from './window.js';
 
 const READS_AT_ONCE = 8;
 /** The footer's length, then the magic. */
@@ -56,7 +64,7 @@ export async function openContainer(
   const window = openWindow(bytes, options);
   const framing = sniff(bytes, await window.take(SNIFF_BYTES));
   const start = window.near;
-  if (framing === 'file') return openFile(start, options);
+  if (framing === 'file') return openFile(bytes, start, options);
   window.position = 0;
   const first = await readFirstMessage(window, framing);
   if (first.kind === 'tensor') {
@@ -109,8 +117,10 @@ async function* stream<K extends Message['kind']>(
 }
 
 /** Only the footer is to be trusted: polars writes the leading schema with no prefix. */
-async function openFile(bytes: ByteSource, options: ReadOptions): Promise<Table> {
-  const window = openWindow(bytes, options);
+async function openFile(bytes: ByteSource, near: ByteSource, options: ReadOptions): Promise<Table> {
+  const window = openWindow(near, options);
+  // The first read is worth keeping only if it holds the whole file.
+  const kept = bytes.size <= FIRST_READ_BYTES ? near : bytes;
   window.position = Math.max(0, bytes.size - FIRST_READ_BYTES);
   const trailer = (await window.take(FIRST_READ_BYTES)).subarray(-TRAILER_BYTES);
   if (bytes.size < SNIFF_BYTES + TRAILER_BYTES || textOf(trailer.subarray(4)) !== FILE_MAGIC) {
@@ -137,13 +147,15 @@ async function openFile(bytes: ByteSource, options: ReadOptions): Promise<Table>
     readBlock(footer.dictionaries(i)),
   );
   const batches = itemsOf(footer.recordBatchesLength(), (i) => readBlock(footer.recordBatches(i)));
-  return {
-    format: 'arrow-file',
-    schema: readSchema(buffer, buffer.required(footer.schema(), 'a schema')),
-    async *messages(walk) {
-      yield* listed(bytes, dictionaries, 'dictionary', walk);
-      yield* listed(bytes, batches, 'batch', walk);
-    },
+  const schema = readSchema(buffer, buffer.required(footer.schema(), 'a schema'));
+  return { format: 'arrow-file', schema, messages: fileMessages(kept, dictionaries, batches) };
+}
+
+/** Apart from `openFile`, whose closures would keep the footer in memory. */
+function fileMessages(bytes: ByteSource, dictionaries: Span[], batches: Span[]): Table['messages'] {
+  return async function* (options) {
+    if (dictionaries.length > 0) yield* listed(bytes, dictionaries, 'dictionary', options);
+    yield* listed(bytes, batches, 'batch', options);
   };
 }
 
@@ -153,24 +165,30 @@ async function* listed<K extends Message['kind']>(
   kind: K,
   { signal }: ReadOptions,
 ): AsyncGenerator<Placed<K>> {
+  const all = new AbortController();
+  const stopForwarding = forwardAbort(signal, all);
   const windows = mapAhead(
     groupNeighbours(blocks, (block) => block),
     READS_AT_ONCE,
     async ({ at, length, items }, stop) => {
-      const window = openWindow(bytes, { signal: stop }, Math.min(length, 2 ** 21));
+      const window = openWindow(bytes, { signal: stop }, Math.min(length, SPAN_BYTES));
       window.position = at;
       await window.take(1);
       return { window, items };
     },
-    signal,
+    all.signal,
   );
-  for await (const { window, items } of windows) {
-    for (const { at } of items) {
-      const message = await readAt(window, at, [kind]);
-      if (typeof message === 'string') {
-        throw invalidFile(bytes, `its footer lists a ${kind} that is not there`);
+  try {
+    for await (const { window, items } of windows) {
+      for (const { at } of items) {
+        const message = await readAt(window, at, [kind]);
+        if (typeof message === 'string') {
+          throw invalidFile(bytes, `its footer lists a ${kind} that is not there`);
+        }
+        yield message;
       }
-      yield message;
     }
+  } finally {
+    stopForwarding();
   }
 }

@@ -99,7 +99,7 @@ export function integerType(bits: number, signed: boolean): DataType {
 }
 
 /** The dtypes that Arrow has a type of whole bytes for. */
-export type StoredDType = Exclude<DType, 'bool' | 'bfloat16'>;
+type StoredDType = Exclude<DType, 'bool' | 'bfloat16'>;
 
 export const STORED_TYPES: Record<StoredDType, DataType> = {
   int8: integerType(8, true),

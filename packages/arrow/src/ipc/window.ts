@@ -6,7 +6,7 @@ import type { Input } from './message.js';
 
 /** Reading through a gap shorter than this is cheaper than another read. */
 const GAP_BYTES = 2 ** 16;
-const SPAN_BYTES = 2 ** 21;
+export const SPAN_BYTES = 2 ** 21;
 export const FIRST_READ_BYTES = 2 ** 12;
 
 export interface Span {

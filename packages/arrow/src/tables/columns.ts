@@ -13,7 +13,7 @@ import {
   type Schema,
 } from '../ipc/schema.js';
 
-export interface Member {
+interface Member {
   bytes: Named;
   schema: Schema;
   /** Its columns but for the tensor. */
@@ -94,7 +94,7 @@ export function commonMetadata(holders: readonly { metadata: Metadata }[]): Meta
 }
 
 /** Told of each dictionary field of the output, inner ones first, with its twin in each input. */
-export type OnDictionary = (merged: Field, twins: readonly Field[]) => void;
+type OnDictionary = (merged: Field, twins: readonly Field[]) => void;
 
 function merge(twins: readonly Field[], onDictionary: OnDictionary): Field {
   const first = twins[0]!;

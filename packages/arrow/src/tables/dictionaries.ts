@@ -164,7 +164,7 @@ export function* mergedBatches(dictionaries: readonly Dictionary[]): Generator<D
 }
 
 /** Follows one input's dictionaries while its batches are copied. */
-export interface DictionaryTracker {
+interface DictionaryTracker {
   renumberings: Map<Field, Renumbering>;
   /** Gives what must be written for the message, if anything. */
   apply(message: DictionaryMessage): AsyncGenerator<DictionaryBatch>;

@@ -11,7 +11,7 @@ import { addBuffer, createBody, type Body } from './body.js';
 export type Entry = string | null;
 
 /** Values of one width; or offsets of that width and then data; or 16-byte views and then data. */
-export interface EntryLayout {
+interface EntryLayout {
   kind: 'fixed' | 'offsets' | 'views';
   width: number;
 }

@@ -34,7 +34,7 @@ import type { Shard } from './shard.js';
 
 const CHUNK_BYTES = 2 ** 20;
 
-export interface TablePlan {
+interface TablePlan {
   format: TableFormat;
   schema: Schema;
   /** Where the tensor stands among the fields. */

@@ -1,0 +1,22 @@
+const followers = new WeakMap<AbortSignal, Set<AbortController>>();
+
+/**
+ * Aborts `controller` with `signal`, until the function that it returns is called. Many reads share
+ * a signal, and Node warns of a leak past ten listeners, so all of them share one.
+ */
+export function forwardAbort(
+  signal: AbortSignal | undefined,
+  controller: AbortController,
+): () => void {
+  if (!signal) return () => undefined;
+  if (signal.aborted) controller.abort(signal.reason);
+  const controllers = followers.get(signal) ?? new Set();
+  if (!followers.has(signal)) {
+    followers.set(signal, controllers);
+    signal.addEventListener('abort', () =>
+      controllers.forEach((each) => each.abort(signal.reason)),
+    );
+  }
+  controllers.add(controller);
+  return () => void controllers.delete(controller);
+}
