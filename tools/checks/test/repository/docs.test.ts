@@ -154,8 +154,9 @@ test('the errors page lists the codes in the source, and no others', () => {
     .join('\n');
   const page = pages.find(({ path }) => path === 'docs/errors.md').text;
   const listed = [...page.matchAll(/^\| `([A-Z_]+)`/gm)].map(([, code]) => code);
-  const thrown = [
-    ...source.matchAll(/'(?!TENSORCAT_|AWS_|ERR_|XDG_|MODULE_NOT|O_)([A-Z]+(?:_[A-Z]+)+)'/g),
-  ].map(([, code]) => code);
+  // Names in capitals that are not ours: settings, and the codes of Node, WebGPU, S3 and the addon.
+  const foreign =
+    /^(TENSORCAT|AWS|ERR|XDG|VK|COPY|MODULE|ABORT|WHEN)_|^(BUFFER_CHANGED|SIZE_MISMATCH)$/;
+  const thrown = source.match(/(?<=')[A-Z]+(_[A-Z]+)+(?=')/g).filter((name) => !foreign.test(name));
   expect(listed.toSorted()).toEqual([...new Set(thrown)].sort());
 });

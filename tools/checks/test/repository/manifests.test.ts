@@ -64,9 +64,12 @@ test('a changeset bumps its package, and others only where their ranges require 
   }
   // The first run also applies the changesets that are waiting.
   await bumpedBy('@tensorcat/core', 'patch');
-  expect(await bumpedBy('@tensorcat/core', 'patch')).toEqual(['@tensorcat/core']);
+  expect(await bumpedBy('@tensorcat/device', 'patch')).toEqual(['@tensorcat/device']);
+  // The command holds a bundled copy of core, and so pins its version.
+  expect(await bumpedBy('@tensorcat/core', 'patch')).toEqual(['@tensorcat/core', 'tensorcat']);
   expect(await bumpedBy('@tensorcat/arrow', 'major')).toEqual([
     '@tensorcat/arrow',
     '@tensorcat/io',
+    'tensorcat',
   ]);
 });
