@@ -1,5 +1,5 @@
 // `--keep`: a table whose tensor column is the join, and whose other columns follow it row for row.
-import { byteSize, TensorcatError, type ConcatSource } from '@tensorcat/core';
+import { byteSize, TensorcatError, type ByteSource, type ConcatSource } from '@tensorcat/core';
 import { mapAhead } from '@tensorcat/core/toolkit';
 import { openBytes, writeBytes, type OpenedTensor, type OutputOptions } from '@tensorcat/io';
 import type { InputRef } from '../inputs.js';
@@ -39,7 +39,10 @@ export async function planKeep(
   checkInputs(sources, tensor.plan.axis);
   const { encodeArrowTables } = await import('@tensorcat/arrow/tables');
   // None of these is a pipe, so none holds anything that must be closed.
-  const open = async ({ location, select }: InputRef) => ({
+  const open = async ({
+    location,
+    select,
+  }: InputRef): Promise<{ bytes: ByteSource; select?: string }> => ({
     bytes: await openBytes(location),
     select,
   });

@@ -108,11 +108,14 @@ async function measureCase(
     },
     check: (output) => checkJoin(output, job, job.axis, dtype),
   });
-  const ours = await race(quick ? 1 : 7, folder, {
-    cat: { output: 'out', run: cat },
-    tensorcat: tensorcat(),
-    ...Object.fromEntries((job.casts ?? []).map((dtype) => [`--cast ${dtype}`, tensorcat(dtype)])),
-  });
+  const rounds = quick ? 1 : 7;
+  const casts = (job.casts ?? []).map((dtype) => [`--cast ${dtype}`, tensorcat(dtype)] as const);
+  // Only outputs of one size alternate. A virtual machine gives back memory that a smaller output
+  // leaves unused, and the next larger one would pay to get it again.
+  const ours = {
+    ...(await race(rounds, folder, { cat: { output: 'out', run: cat }, tensorcat: tensorcat() })),
+    ...(await race(rounds, folder, Object.fromEntries(casts))),
+  };
   if (quick) return ours;
   const python = await benchPython();
   const peers = Object.entries(job.peers).map(([name, script]): [string, Contestant] => [
