@@ -23,6 +23,8 @@ export interface Connection {
   address: string;
   /** An error's message, with the password taken out. */
   describe(error: unknown): string;
+  /** From now on, calls fail if the server is lost instead of waiting for it. */
+  stopReconnecting(): void;
   close(): Promise<void>;
 }
 
@@ -86,14 +88,13 @@ export async function connect(url: string, options: ConnectOptions = {}): Promis
     return password ? text.replaceAll(password, '***') : text;
   };
   const [bullmq, ioredis] = await loadLibraries();
-  let state: 'new' | 'up' | 'down' | 'closed' = 'new';
+  let reconnects = false;
   const redis = new ioredis.Redis({
     ...server,
     password,
     lazyConnect: true,
     maxRetriesPerRequest: null,
-    retryStrategy: (tries) =>
-      state === 'new' || state === 'closed' ? null : Math.min(tries * 100, LONGEST_RECONNECT_MS),
+    retryStrategy: (tries) => (reconnects ? Math.min(tries * 100, LONGEST_RECONNECT_MS) : null),
   });
   let timer: NodeJS.Timeout | undefined;
   try {
@@ -108,9 +109,11 @@ export async function connect(url: string, options: ConnectOptions = {}): Promis
   } finally {
     clearTimeout(timer);
   }
-  state = 'up';
+  reconnects = true;
+  const stopReconnecting = (): void => void (reconnects = false);
+  let state: 'up' | 'down' | 'closed' = 'up';
   const announce = (from: typeof state, to: typeof state) => (): void => {
-    if (state !== from) return;
+    if (state !== from || !reconnects) return;
     state = to;
     options.onConnection?.(to === 'up', address);
   };
@@ -120,8 +123,9 @@ export async function connect(url: string, options: ConnectOptions = {}): Promis
   async function close(): Promise<void> {
     if (state === 'closed') return;
     state = 'closed';
+    stopReconnecting();
     redis.disconnect();
     await queue.close();
   }
-  return { bullmq, redis, queue, address, describe, close };
+  return { bullmq, redis, queue, address, describe, stopReconnecting, close };
 }

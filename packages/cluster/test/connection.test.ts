@@ -3,7 +3,7 @@ import { inspect } from 'node:util';
 import { connectCluster, startWorker } from '@tensorcat/cluster';
 import { freePort, requireValkey } from '@tensorcat/fixtures';
 import { expect, test } from 'vitest';
-import { until, useCluster } from './setup.js';
+import { RANGES, until, useCluster } from './setup.js';
 
 async function failureOf(attempt: Promise<unknown>) {
   const error = await attempt.then(
@@ -74,6 +74,19 @@ test('while the server is away, a follower can give up and a worker can stop', a
   expect((await cluster.follow(id)).state).toBe('completed');
   await cluster.close();
   expect(changes).toEqual([false, false, true]);
+});
+
+test('a worker that loses the server while it is stopping still stops', async (context) => {
+  const { valkey, redis, cluster, request, addWorker, gate } = await useCluster(context);
+  redis.on('error', () => undefined);
+  const { held, release, roots } = await gate();
+  const worker = await addWorker({ roots, concurrency: 1 });
+  await cluster.submit(request, RANGES);
+  await until(() => held.length > 0);
+  const closing = worker.close();
+  await valkey.kill();
+  release();
+  await expect(closing).resolves.toBeUndefined();
 });
 
 test('gives the install command when BullMQ is not installed', async () => {

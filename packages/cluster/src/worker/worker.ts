@@ -101,7 +101,10 @@ export async function startWorker(
   async function stop(): Promise<void> {
     // With the server away, no range in hand could be reported.
     const away = redis.status !== 'ready';
-    if (away) worker.cancelAllJobs('the worker is stopping');
+    const dropRanges = (): void => worker.cancelAllJobs('the worker is stopping');
+    connection.stopReconnecting();
+    if (away) dropRanges();
+    else redis.once('end', dropRanges);
     await worker.close(away);
     await connection.close();
     await jobs.close();
