@@ -35,6 +35,10 @@ save("mixed", """g (float16[1,64,20,20] a, float16[1,32,20,20] b, float[1,8,4,4]
     hidden_rows = Concat<axis=3>(hidden, b)
     s = Shape(a)
     shapes = Concat<axis=0>(s, s)
+    found = NonZero(s)
+    folded = Concat<axis=1>(found, found)
+    noise = RandomNormalLike<dtype=1>(s)
+    drawn = Concat<axis=0>(noise, noise)
 }""")
 
 save("symbolic", """g (float16[N,4,H,8] x) => (float16[N,8,H,8] across) {
@@ -141,13 +145,32 @@ STEPS = """
     halves = Cast<to=10>(act)
     test = Less(gap, act)
     chosen = Where(test, gap, act)
+    asked = Concat<axis=0>(minus, minus, parts)
+    kept_dims = Equal(asked, minus)
+    torch_shape = Where(kept_dims, ones, asked)
+    torch_expanded = Expand(gap, torch_shape)
+    real = Cast<to=1>(shape)
+    grown = Mul(real, scales)
+    floored = Floor(grown)
+    whole = Cast<to=7>(floored)
+    recomputed = Resize(act, , , whole)
+    wrapped = Mod(minus_two, parts)
+    by_wrapped = Tile(row, wrapped)
+    counted = Range(one, channels, two)
+    total = Size(gap)
+    listed = Unsqueeze(total, zeros)
+    line = Reshape(gap, listed)
+    top, places = TopK<axis=1>(act, twos)
+    picked = GatherElements<axis=1>(act, places)
+    grid = Transpose<perm=[0,3,2,1]>(top)
+    sampled = GridSample(act, grid)
 """
 CONSTANTS = """float[4] scales = {1,1,2,1.5}, int64[2] parts = {3,5}, int64 one = {1}, int64 two = {2},
     int64[1] zeros = {0}, int64[1] ones = {1}, int64[1] twos = {2}, int64[1] minus = {-1},
     int64[1] minus_two = {-2}, int64[1] far = {-9223372036854775807}, int64[3] keep = {0,-1,2},
     int64[1] six = {6}, int64[2] by_two = {-1,2}, int64[8] pads = {0,0,1,2,0,1,3,0}"""
 names = [name.strip() for line in STEPS.strip().splitlines() for name in line.split("=")[0].split(",")]
-names = [name for name in names if name not in ("channels", "halved")]
+names = [name for name in names if name not in ("channels", "halved", "total")]
 probes = "\n".join(f"probe_{name} = Concat<axis=0>({name})" for name in names)
 exported = save(
     "exported",

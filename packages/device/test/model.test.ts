@@ -42,8 +42,10 @@ test('judges each Concat, using value_info, and says where shapes run out', asyn
     after_hidden: 'unknown',
     hidden_rows: 'axis',
     shapes: 'constant',
+    folded: 'constant',
+    drawn: 'unknown',
   });
-  expect(report.opaqueOperators).toEqual(['Enigma']);
+  expect(report.opaqueOperators).toEqual(['Enigma', 'NonZero', 'RandomNormalLike']);
   expect(outcomes(await check(context, 'mixed', { precision: 'fp16' })).single).toBe('eligible');
 });
 

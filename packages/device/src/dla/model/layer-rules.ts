@@ -1,4 +1,4 @@
-// Operators that compute: element by element, over windows, and by reduction.
+// Operators that compute over windows, by products and by reduction.
 import { ELEMENT_TYPES } from '../onnx.js';
 import type { Fact } from './graph.js';
 import {
@@ -15,31 +15,8 @@ import {
   type Rule,
 } from './rule.js';
 
-const SAME_SHAPE = `Abs BatchNormalization Ceil Celu Clip Cos CumSum Dropout Elu Erf Exp Floor Gelu
-  GroupNormalization HardSigmoid HardSwish Hardmax InstanceNormalization LRN LayerNormalization
-  LeakyRelu Log LogSoftmax LpNormalization Mish Neg Not PRelu Reciprocal Relu Round ScatterElements
-  ScatterND Selu Sigmoid Sign Sin Softmax Softplus Softsign Sqrt Tan Tanh ThresholdedRelu Trilu`;
 const REDUCTIONS = `ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin
   ReduceProd ReduceSum ReduceSumSquare`;
-
-function broadcastInputs(call: Call): Fact {
-  return { shape: broadcast(call.inputs.map((_, index) => shapeOf(call, index))) };
-}
-
-/** Exporters compute shapes and scales with these, so small values are followed. */
-function arithmetic(operation: (a: number, b: number) => number): Rule {
-  return (call) => {
-    const { shape = [] } = broadcastInputs(call);
-    const [a, b] = call.inputs.map((input) => input?.values);
-    const dtype = call.inputs[0]?.dtype;
-    const round = dtype === 'float32' ? Math.fround : dtype?.startsWith('int') && Math.trunc;
-    if (!a?.length || !b?.length || !round || shape.length > 1) return { shape };
-    const values = (a.length > b.length ? a : b).map((_, at) =>
-      round(operation(a[at % a.length]!, b[at % b.length]!)),
-    );
-    return { shape, values };
-  };
-}
 
 /** Applies `extent` to each dimension after N and C, given how a window moves along it. */
 function overWindows(
@@ -121,6 +98,13 @@ function reduce(call: Call, axes: readonly number[]): number[] {
   return shapeOf(call).flatMap((extent, dim) => (!axes.includes(dim) ? [extent] : keep ? [1] : []));
 }
 
+function topK(call: Call): Fact[] {
+  const from = shapeOf(call);
+  const axis = axisIn(from.length, attribute(call, 'axis', -1));
+  const shape = from.with(axis, need(listArgument(call, 'k', 1)?.[0]));
+  return [{ shape }, { dtype: 'int64', shape }];
+}
+
 function quantize(call: Call): Fact {
   const [input, scale, zero] = call.inputs;
   const stated = ELEMENT_TYPES[attribute(call, 'output_dtype', 0)];
@@ -136,17 +120,6 @@ function dequantize(call: Call): Fact {
 }
 
 export const LAYER_RULES: Record<string, Rule> = {
-  ...forEach(SAME_SHAPE, (call) => ({ shape: shapeOf(call) })),
-  ...forEach('Max Mean Min Mod Pow Sum', broadcastInputs),
-  ...forEach('And Equal Greater GreaterOrEqual Less LessOrEqual Or Xor', (call) => ({
-    dtype: 'bool',
-    ...broadcastInputs(call),
-  })),
-  Where: (call) => ({ dtype: call.inputs[1]?.dtype, ...broadcastInputs(call) }),
-  Add: arithmetic((a, b) => a + b),
-  Sub: arithmetic((a, b) => a - b),
-  Mul: arithmetic((a, b) => a * b),
-  Div: arithmetic((a, b) => a / b),
   Conv: (call) => ({
     shape: [need(shapeOf(call)[0]), need(shapeOf(call, 1)[0]), ...slide(call, kernelOf(call))],
   }),
@@ -158,6 +131,9 @@ export const LAYER_RULES: Record<string, Rule> = {
     shape: shapeOf(call).map((extent, dim) => (dim < 2 ? extent : 1)),
   })),
   ...forEach('Resize Upsample', resize),
+  GridSample: (call) => ({
+    shape: [...shapeOf(call).slice(0, 2), ...shapeOf(call, 1).slice(1, -1)],
+  }),
   MatMul: matMul,
   Gemm: (call) => ({
     shape: [
@@ -174,6 +150,7 @@ export const LAYER_RULES: Record<string, Rule> = {
     dtype: 'int64',
     shape: reduce(call, [axisIn(shapeOf(call).length, attribute(call, 'axis', 0))]),
   })),
+  TopK: topK,
   QuantizeLinear: quantize,
   DequantizeLinear: dequantize,
 };

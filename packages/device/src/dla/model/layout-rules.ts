@@ -200,6 +200,16 @@ export const LAYOUT_RULES: Record<string, Rule> = {
     const values = shape?.slice(attribute(call, 'start', 0), attribute(call, 'end', shape.length));
     return { dtype: 'int64', shape: [values?.length ?? NaN], values, constant: true };
   },
+  Size({ inputs }) {
+    const values = [elementCount(inputs[0]?.shape ?? [NaN])];
+    return { dtype: 'int64', shape: [], values, constant: true };
+  },
+  Range({ inputs }) {
+    const [start = NaN, limit = NaN, delta = NaN] = inputs.map((input) => input?.values?.[0]);
+    // With fractions, the count depends on the precision in which a runtime divides.
+    const whole = [start, limit, delta].every(Number.isInteger);
+    return { shape: [whole ? Math.max(0, Math.ceil((limit - start) / delta)) : NaN] };
+  },
   Cast: (call) => castTo(call, ELEMENT_TYPES[attribute(call, 'to', 0)]),
   CastLike: (call) => castTo(call, call.inputs[1]?.dtype),
   Concat: concat,
@@ -209,6 +219,7 @@ export const LAYOUT_RULES: Record<string, Rule> = {
   Squeeze: squeeze,
   Unsqueeze: unsqueeze,
   Gather: gather,
+  GatherElements: (call) => ({ shape: shapeOf(call, 1) }),
   Pad: pad,
   Flatten(call) {
     const shape = shapeOf(call);

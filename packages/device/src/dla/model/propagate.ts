@@ -1,15 +1,18 @@
 // Carries dtypes and shapes through a model, since exporters often state only those of its inputs
 // and outputs. ONNX keeps nodes in dependency order, so one pass is enough.
 import { isCount } from '@tensorcat/core/toolkit';
+import { ELEMENTWISE_RULES } from './elementwise-rules.js';
 import type { Attribute, Fact, Graph, GraphNode, Model } from './graph.js';
 import { LAYER_RULES } from './layer-rules.js';
 import { LAYOUT_RULES } from './layout-rules.js';
 import { MalformedMessage, MOST_DEPTH } from './protobuf.js';
 import { NotKnown, type Call } from './rule.js';
 
-const RULES = new Map(Object.entries({ ...LAYER_RULES, ...LAYOUT_RULES }));
+const RULES = new Map(Object.entries({ ...ELEMENTWISE_RULES, ...LAYER_RULES, ...LAYOUT_RULES }));
 /** Operators whose output does not have the dtype of their first input. */
 const RETYPING = /^(And|Arg|Cast|Constant|Dequantize|Equal|Greater|Less|Or$|Quantize|Where|Xor)/;
+/** Operators whose output does not follow from their inputs alone. */
+const UNFOLDABLE = /^(Bernoulli|If$|Loop|Multinomial|Random|Scan|SequenceMap)/;
 
 export interface ConcatSite extends Call {
   /** The nodes whose subgraphs or function bodies it lies in, outermost first. */
@@ -60,13 +63,19 @@ function common(a: Fact, b: Fact = {}): Fact {
   };
 }
 
+/** Whether the build computes a node, which needs no rule for its operator. */
+function isFolded({ node, inputs }: Call): boolean {
+  const foldable = node.domain === '' && !UNFOLDABLE.test(node.operator);
+  return foldable && inputs.every((input) => input === undefined || input.constant);
+}
+
 function applyRule(call: Call): Fact[] | undefined {
   const { node, inputs } = call;
   const rule = node.domain === '' && RULES.get(node.operator);
   if (!rule) return undefined;
   const inherited: Fact = {
     dtype: RETYPING.test(node.operator) ? undefined : inputs[0]?.dtype,
-    constant: inputs.every((input) => input === undefined || input.constant),
+    constant: isFolded(call),
   };
   try {
     return [rule(call)].flat().map((fact) => ({ ...inherited, ...fact }));
@@ -126,7 +135,10 @@ export function propagate(model: Model, inputShapes: Map<string, readonly number
       );
       const outputs = evaluate({ node, inputs }, scope);
       node.outputs.forEach((name, at) => {
-        const fact = complete(outputs?.[at], graph.declared.get(name));
+        const fact = complete(
+          outputs?.[at] ?? { constant: isFolded({ node, inputs }) },
+          graph.declared.get(name),
+        );
         if (!outputs && !fact.shape) findings.opaque.add(node.operator);
         scope.facts.set(name, fact);
       });
