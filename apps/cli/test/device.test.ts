@@ -57,9 +57,19 @@ test('dla check takes shapes and files, and exits 1 with every reason', async (c
   ]);
 });
 
+test('dla check takes shapes as they are typed, or pasted from other tools', async () => {
+  const shapes = ['float16 [1,1,2,3]', 'FP16:1X2X2X3', 'half:(1, 4, 2, 3)', 'f16[1,8,2,3]'];
+  const { stdout } = await tensorcat(['dla', 'check', ...shapes, 'f16:N×8192×2×3', '--json']);
+  expect(JSON.parse(stdout).reasons).toMatchObject([
+    { rule: 'channels', message: expect.stringContaining('[1,8207,2,3]') },
+    { rule: 'static-shape' },
+  ]);
+});
+
 test.for([
   [['float16:1xax2'], 'is not a shape'],
-  [['half:1x2x2'], 'starts with no dtype'],
+  [['real:1x2x2'], 'starts with no dtype'],
+  [['1x64x20x20'], 'has no dtype'],
   [[...MAPS, '--scales', '0.1'], 'one scale for each of the 2'],
   [[...MAPS, '--fp16'], 'only to an .onnx model'],
   [['m.onnx', ...MAPS], 'on its own'],
@@ -89,6 +99,7 @@ onnx.save(model, sys.argv[1])`,
     ],
     [['--fp16'], 0, /1 shapes unknown[^]*those of x with --shape/],
     [['--fp16', '--shape', 'x:1x4x8x8'], 0, /1 Concat node: 1 eligible/],
+    [['--fp16', '--shape', 'x=1,4,8,8,x:[5000,4,8,8]'], 1, /a batch of 5000/],
   ] as const) {
     const outcome = await tensorcat(['dla', 'check', 'm.onnx', ...flags], { cwd });
     expect(outcome).toMatchObject({ status, stdout: expect.stringMatching(text) });

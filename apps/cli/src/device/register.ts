@@ -9,6 +9,7 @@ import {
 } from '../options.js';
 import type { CheckOptions } from './check.js';
 import type { ExportOptions } from './export.js';
+import { parseExtents } from './typed-shape.js';
 
 const INPUT_HELP = 'shapes such as float16:1x64x20x20, or tensor files';
 
@@ -17,10 +18,18 @@ function parseScale(text: string): number {
   throw new InvalidArgumentError('Give a positive number for each input, such as 0.1,0.1.');
 }
 
-function addInputShape(text: string, earlier?: Record<string, number[]>): Record<string, number[]> {
-  const [, name, shape] = /^(.+):(\d+(?:x\d+)*)$/.exec(text) ?? [];
-  if (name && shape) return { ...earlier, [name]: shape.split('x').map(Number) };
-  throw new InvalidArgumentError("Give an input's name and shape, such as images:1x3x640x640.");
+/** Several may be joined by commas, as for trtexec's --shapes. A name may hold a colon: `x:0`. */
+function addInputShapes(
+  text: string,
+  earlier?: Record<string, number[]>,
+): Record<string, number[]> {
+  const given = text.split(/,(?=[^,]*[:=])/).map((item): [string, number[]] => {
+    const [, name, extents = ''] = /^(.+)[:=](.+)$/.exec(item) ?? [];
+    const shape = parseExtents(extents);
+    if (name && shape && !shape.includes(-1)) return [name, shape];
+    throw new InvalidArgumentError("Give an input's name and shape, such as images:1x3x640x640.");
+  });
+  return { ...earlier, ...Object.fromEntries(given) };
 }
 
 function addLayerOptions(command: Command): Command {
@@ -38,7 +47,7 @@ export function register(program: Command): void {
     .option(
       '--shape <name:shape>',
       "a model input's shape at build time; may be repeated",
-      addInputShape,
+      addInputShapes,
     )
     .option('--fp16', "judge a model's float32 layers as trtexec --fp16 builds them")
     .addOption(new Option('--int8', 'the same for trtexec --int8').conflicts('fp16'))
