@@ -93,7 +93,7 @@ const DRIVERS: [
   ['Chromium, on the device', 'webgpu', (context) => inChromium(context, true)],
 ];
 
-describe.each(DRIVERS)('%s', (_, backend, open) => {
+describe.each(DRIVERS)('%s', (title, backend, open) => {
   let opened: Driver | undefined;
   const driverFor = async (context: TestContext) => (opened ??= await open(context));
   afterAll(() => opened?.dispose());
@@ -103,7 +103,10 @@ describe.each(DRIVERS)('%s', (_, backend, open) => {
     for (const { inputs, axis, byDefault } of CASES[name]!()) {
       const result = await driver.concat(inputs, byDefault ? {} : { axis });
       assertSameTensor(result, naiveConcat(inputs, axis));
-      expect(result.ranOn).toMatchObject({ backend, device: backend === 'webgpu' ? 'gpu' : 'cpu' });
+      const neverSent = title.endsWith('from the host') && result.data.length === 0;
+      expect(result.ranOn).toMatchObject(
+        neverSent ? { device: 'cpu' } : { backend, device: backend === 'webgpu' ? 'gpu' : 'cpu' },
+      );
     }
   });
 

@@ -8,6 +8,7 @@ import {
 } from '@tensorcat/core';
 import { checkCount, describeValue } from '@tensorcat/core/toolkit';
 import { roundDown } from '../align.js';
+import { ranOnCpu } from '../cpu.js';
 import { operatorReasons } from '../reasons.js';
 import { createContext, requestDevice, type AdapterDescription } from './context.js';
 import {
@@ -65,10 +66,11 @@ export async function createWebGpuBackend(options: WebGpuOptions = {}): Promise<
       ...operatorReasons(inputs, checkOptions),
       ...(context.ended ? [{ rule: 'unavailable', message: context.ended }] : []),
     ],
-    concat: async (inputs, concatOptions) => ({
-      ...(await concatHostTensors(context, inputs, most, concatOptions)),
-      ranOn: ranOn(),
-    }),
+    concat: async (inputs, concatOptions) => {
+      const result = await concatHostTensors(context, inputs, most, concatOptions);
+      // An empty result has no tile, so the device never saw it.
+      return { ...result, ranOn: result.data.length === 0 ? ranOnCpu() : ranOn() };
+    },
     concatOnDevice: async (inputs, concatOptions) => ({
       ...(await concatOnDevice(context, inputs, concatOptions)),
       ranOn: ranOn(),
