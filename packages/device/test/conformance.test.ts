@@ -16,7 +16,12 @@ import { openBundledPage } from './browser-page.js';
 import { CASES } from './conformance-cases.js';
 import { LOW_LIMITS, watchDevice } from './watch-device.js';
 
-type Driver = Pick<Backend, 'concat' | 'dispose'>;
+type Driver = Pick<Backend, 'concat'> & Partial<Pick<Backend, 'dispose'>>;
+
+// One device and one page serve all drivers: compiling the shaders takes longer than the cases.
+let owner: WebGpuBackend | undefined;
+let browser: Awaited<ReturnType<typeof openBundledPage>> | undefined;
+afterAll(() => Promise.all([owner?.dispose(), browser?.close()]));
 
 /** Self-contained, because it is also sent to the browser as text. */
 async function concatResident(gpu: WebGpuBackend, inputs: any[], options: any) {
@@ -41,18 +46,17 @@ function onCpu(context: TestContext, kernel: 'portable' | 'native'): Driver {
 
 async function onDawn(context: TestContext, resident: boolean, low = false): Promise<Driver> {
   requireGpu(context);
-  const owner = await createWebGpuBackend();
+  owner ??= await createWebGpuBackend();
   const device = watchDevice(owner.device, low ? LOW_LIMITS : undefined).device;
   const gpu = await createWebGpuBackend({ device, tileBytes: low ? 3000 : undefined });
   return {
     concat: resident ? (inputs, options) => concatResident(gpu, [...inputs], options) : gpu.concat,
-    dispose: owner.dispose,
   };
 }
 
 async function inChromium(context: TestContext, resident: boolean): Promise<Driver> {
-  const { page, close } = await openBundledPage(requireChromium(context));
-  await page.evaluate(`tensorcat.createWebGpuBackend().then((gpu) => {
+  const { page } = (browser ??= await openBundledPage(requireChromium(context)));
+  await page.evaluate(`(globalThis.opening ??= tensorcat.createWebGpuBackend()).then((gpu) => {
     const join = ${resident ? concatResident : '(gpu, inputs, options) => gpu.concat(inputs, options)'};
     globalThis.joinText = async (text) => {
       const { inputs, options } = JSON.parse(text);
@@ -74,7 +78,6 @@ async function inChromium(context: TestContext, resident: boolean): Promise<Driv
       if (reply.code) throw reply;
       return { ...reply, data: Uint8Array.from(reply.bytes) };
     },
-    dispose: close,
   };
 }
 
@@ -96,7 +99,7 @@ const DRIVERS: [
 describe.each(DRIVERS)('%s', (title, backend, open) => {
   let opened: Driver | undefined;
   const driverFor = async (context: TestContext) => (opened ??= await open(context));
-  afterAll(() => opened?.dispose());
+  afterAll(() => opened?.dispose?.());
 
   test.for(Object.keys(CASES))('joins: %s', async (name, context) => {
     const driver = await driverFor(context);
