@@ -1,6 +1,14 @@
 // `dla`, `doctor` and `--backend`, on Dawn and the FAKE trtexec.
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { readTensor } from '@tensorcat/core';
 import {
@@ -151,6 +159,21 @@ test('dla export writes a job that the printed command runs, and verify reads', 
     'at least two',
   );
   expect(readdirSync(cwd).sort()).toEqual(['a.npy', 'b.npy', folder]);
+});
+
+test('dla export fills a folder that exists, be it the working directory or a link', async (context) => {
+  const cwd = temporaryFolder(context);
+  const folder = join(cwd, 'real');
+  mkdirSync(folder);
+  symlinkSync(folder, join(cwd, 'link'));
+  const { ino } = statSync(folder);
+  await tensorcat(['dla', 'export', ...MAPS, ...MAPS, '-o', '.'], { cwd: folder });
+  expect(statSync(folder).ino).toBe(ino);
+  expect(readdirSync(folder)).toContain('x3.bin');
+  await tensorcat(['dla', 'export', ...MAPS, '-o', 'link', '--force'], { cwd });
+  expect(readdirSync(folder).sort().join(' ')).toBe(
+    'expected.bin job.json model.onnx run.sh x0.bin x1.bin',
+  );
 });
 
 const CONCAT = ['concat', 'a.npy', 'b.npy', '-o', 'out.npy', '--backend', 'dla'];

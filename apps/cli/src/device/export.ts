@@ -44,39 +44,42 @@ function sampleTensor({ dtype, shape }: TensorSpec, seed: number): Tensor {
   return sample;
 }
 
-/** Whether the folder holds an earlier export that is to be replaced. Throws if it must be kept. */
-async function checkTarget({ output, force }: ExportOptions): Promise<boolean> {
+/** The files to replace, if the folder exists. Throws if they must be kept. */
+async function checkTarget({ output, force }: ExportOptions): Promise<string[] | undefined> {
   const entries = await readdir(output).catch((error: NodeJS.ErrnoException) => {
-    if (error.code === 'ENOENT') return [];
+    if (error.code === 'ENOENT') return undefined;
     if (error.code === 'ENOTDIR') return [output];
     throw error;
   });
-  if (entries.length === 0) return false;
+  if (!entries?.length) return entries;
   const manifest = await readManifest(output);
   const ours =
     /^(job\.json|run\.sh|model\.onnx|scales\.cache|expected\.bin|x\d+\.bin|\d+|(x\d+|y)\..*\.raw)$/;
   const earlier = manifest !== undefined && entries.every((name) => ours.test(name));
-  if (earlier && force) return true;
+  if (earlier && force) return entries;
   const message = earlier
     ? `${output} holds an earlier export. Pass --force to replace it.`
     : `${output} exists and holds more than an export. Name a new or empty folder.`;
   throw new TensorcatError('OUTPUT_EXISTS', message, { location: output });
 }
 
-/** The folder appears whole or not at all. */
-async function createFolder(
+/**
+ * A new folder appears whole or not at all. One that exists stays in place, since it may be a link,
+ * a mount or the working directory; it has a script only while the rest is complete.
+ */
+async function fillFolder(
   target: string,
-  replace: boolean,
+  existing: string[] | undefined,
   fill: (folder: string) => Promise<void>,
 ): Promise<void> {
-  const staged = join(dirname(target), `.${basename(target)}.${randomUUID()}`);
-  const old = `${staged}.old`;
+  const staged = join(existing ? target : dirname(target), `.${basename(target)}.${randomUUID()}`);
   await mkdir(staged, { recursive: true });
   try {
     await fill(staged);
-    if (replace) await rename(target, old);
-    await rename(staged, target);
-    await rm(old, { recursive: true, force: true });
+    if (!existing) return await rename(staged, target);
+    for (const name of [SCRIPT_FILE, ...existing]) await rm(join(target, name), { force: true });
+    const data = (await readdir(staged)).filter((name) => name !== SCRIPT_FILE);
+    for (const name of [...data, SCRIPT_FILE]) await rename(join(staged, name), join(target, name));
   } finally {
     await rm(staged, { recursive: true, force: true });
   }
@@ -90,7 +93,7 @@ async function writeJob(
   const { tensorrt, dlaCore, axis, scales } = options;
   const { files, ...job } = planTrtexec(inputs, { version: tensorrt, dlaCore, axis, scales });
   const manifest: Manifest = { writtenBy: 'tensorcat dla export', tensorrt, ...job };
-  await createFolder(resolve(options.output), await checkTarget(options), async (folder) => {
+  await fillFolder(resolve(options.output), await checkTarget(options), async (folder) => {
     const write = (name: string, data: Uint8Array | string, mode?: number): Promise<void> =>
       writeFile(join(folder, name), data, { mode, signal });
     const packed: PackedTensor[] = [];
