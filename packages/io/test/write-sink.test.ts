@@ -16,7 +16,13 @@ import {
   type Random,
   type Sample,
 } from '@tensorcat/fixtures';
-import { appendTensor, createTensorSink, encodedSize } from '@tensorcat/io';
+import {
+  appendTensor,
+  createTensorSink,
+  encodedSize,
+  openTensor,
+  writeTensor,
+} from '@tensorcat/io';
 import { describe, expect, test, vi } from 'vitest';
 import { createSpool } from '../dist/write/sink/spool.js';
 import {
@@ -307,6 +313,24 @@ describe('a recording', () => {
     await sink.abort();
     expect(sameFile(path, await fileOf(path, twoRows, { batchRows: 1 }))).toBe(true);
     expect(listing(folder)).toEqual(['a.arrows']);
+  });
+
+  test('never replaces a file that is open as an input', async (context) => {
+    const folder = temporaryFolder(context);
+    const [path, link] = [join(folder, 'a.arrows'), join(folder, 'link.arrows')];
+    await writeTensor(path, table);
+    fs.symlinkSync(path, link);
+    const input = await openTensor(path);
+    const chunks = await slabs(table, 0, 5);
+    for (const target of [path, link]) {
+      const sink = createTensorSink(target, { ...keep, force: true });
+      await expect(sink.write(chunks[0])).rejects.toMatchObject({ code: 'INVALID_OUTPUT' });
+    }
+    expect(sameFile(path, await fileOf(path, table))).toBe(true);
+    expect(listing(folder)).toEqual(['a.arrows', 'link.arrows']);
+    await input.close();
+    await pour(createTensorSink(path, { ...keep, force: true }), chunks);
+    assertSameTensor(await load(path), table);
   });
 
   test('keeps every row that was acknowledged before a SIGKILL', async (context) => {

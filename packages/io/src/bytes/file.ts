@@ -5,6 +5,7 @@ import { checkRange } from '@tensorcat/core/toolkit';
 import { cannotRead, fileError, sourceChanged } from '../read-errors.js';
 import { acquire, detach, evict, release, type Slot } from './descriptors.js';
 import { describeLocation } from './location.js';
+import { noteOpenInput } from './open-inputs.js';
 import type { Pipe } from './pipe.js';
 import { readAt, statOf } from './system-calls.js';
 
@@ -29,12 +30,7 @@ export async function openFile(name: string): Promise<ByteSource | Pipe> {
   if (stats.isFile()) {
     // Not the inode or the device, which differ between hosts that mount the same file.
     const origin = { location: file.path, version: `${stats.size}-${stats.mtimeMs}` };
-    return {
-      ...fileSource(file, stats),
-      origin,
-      locate: (offset) => ({ ...origin, offset }),
-      close: async () => evict(file),
-    };
+    return { ...fileSource(file, stats), origin, locate: (offset) => ({ ...origin, offset }) };
   }
   if (stats.isDirectory()) {
     evict(file);
@@ -58,12 +54,18 @@ export async function openStandardInput(): Promise<ByteSource | Pipe> {
   return (await import('./node-pipes.js')).pipeFromStream(name, process.stdin);
 }
 
-function fileSource(file: OpenFile, { size, mtimeMs, ino }: Stats): ByteSource {
+function fileSource(file: OpenFile, stats: Stats): ByteSource {
+  const { size, mtimeMs, ino } = stats;
   Object.assign(file, { size, mtimeMs, ino });
+  const forget = noteOpenInput(file, stats);
   return {
     size,
     name: file.name,
     read: (byteOffset, into, options) => readFile(file, byteOffset, into, options),
+    async close() {
+      forget();
+      evict(file);
+    },
   };
 }
 
