@@ -6,6 +6,7 @@ import { gzipSync } from 'node:zlib';
 import { expect, test, type TestContext } from 'vitest';
 import { readTensor } from '@tensorcat/core';
 import { assertSameTensor, randomTensor } from '@tensorcat/fixtures';
+import { recipeOf } from '@tensorcat/io';
 import { describeLocation, openTensor } from '@tensorcat/io/read';
 import { load, npyOf, refusal } from './samples.js';
 
@@ -59,6 +60,16 @@ test('opens with one small GET, and fetches only what is read', async (context) 
     ['GET', 'bytes=0-1023', 'Bearer t'],
     ['GET', `bytes=${start}-${start + 7}`, 'Bearer t'],
   ]);
+});
+
+test.for<[string, Handler]>([
+  ['with', (request, response) => response.end(startRange(request, response))],
+  ['without', (_, response) => response.end(npy)],
+])('with no ETag and no date, %s ranges, it cannot be resumed', async ([, handler], context) => {
+  const source = await openTensor((await serve(context, handler)).url);
+  await expect(recipeOf(source)).rejects.toMatchObject(refusal('INVALID_OPTION', 'no ETag'));
+  assertSameTensor(await readTensor(source), sample);
+  await source.close();
 });
 
 const gzipped = gzipSync(npy);

@@ -54,8 +54,10 @@ function watchVersion({ name }: Remote): { first?: Answer; check(answer: Answer)
   };
 }
 
+/** A size alone is no version: a tensor whose values change keeps it. */
 function originOf({ location }: Remote, { size, etag, modified }: Answer): ByteSource['origin'] {
-  return { location, version: `${size ?? ''}-${etag ?? modified ?? ''}` };
+  const mark = etag ?? modified;
+  return mark === undefined ? undefined : { location, version: `${size ?? ''}-${mark}` };
 }
 
 async function openRanged(
