@@ -126,12 +126,14 @@ pa.parquet.write_table(pa.table({'x': [1]}), 'parquet')
 np.savez(open('npz', 'wb'), x=np.ones(2))
 np.save(open('objects', 'wb'), np.array([Payload()]))
 for protocol in (0, 2, 5): pickle.dump([Payload()], open(f'pickle{protocol}', 'wb'), protocol)
+pickle.dump(0x1950A86A20F9469CFC6C, open('old checkpoint', 'wb'), 2)
 with zipfile.ZipFile('checkpoint', 'w') as archive: archive.writestr('model/data.pkl', pickle.dumps({}))`;
   await runPython(context, code, folder);
   const messages = {
-    parquet: /Parquet file.*write_feather/,
+    parquet: /Parquet file.*parquet\.read_table/,
     npz: /\.npz archive.*Unzip/,
     checkpoint: /PyTorch.*save_file/,
+    'old checkpoint': /PyTorch.*save_file/,
     pickle0: /Python pickle/,
     pickle2: /Python pickle/,
     pickle5: /Python pickle/,
@@ -143,6 +145,29 @@ with zipfile.ZipFile('checkpoint', 'w') as archive: archive.writestr('model/data
   }
   await expect(load(join(folder, 'objects'))).rejects.toMatchObject(refusal('UNSUPPORTED_TYPE'));
   expect(existsSync(join(folder, 'ran'))).toBe(false);
+});
+
+test('the conversions that errors and docs suggest give files that we read', async (context) => {
+  const folder = temporaryFolder(context);
+  const prelude = `${PRELUDE}\nimport numpy, pickle, pyarrow, pyarrow.parquet\n`;
+  const save = `
+pa.parquet.write_table(pa.table({'x': [1, 2]}), 'parquet')
+pa.feather.write_feather(pa.table({'x': [1, 2]}), 'feather', version=1)
+pickle.dump(np.array([1, 2]), open('pickle', 'wb'))`;
+  await runPython(context, prelude + save, folder);
+  const page = readFileSync(new URL('../../../docs/formats.md', import.meta.url), 'utf8');
+  const outputs: string[] = [];
+  let script = prelude;
+  for (const name of ['parquet', 'feather', 'pickle']) {
+    const { message } = await load(join(folder, name)).catch((error) => error);
+    const hint = /in Python: (.*)\.$/.exec(message)![1];
+    expect(page).toContain(hint);
+    outputs.push(`${name}.out`);
+    script += `path = '${name}'\n${hint.replace(/"out\.\w+"/, `open('${name}.out', 'wb', 0)`)}\n`;
+  }
+  await runPython(context, script, folder);
+  const expected = { dtype: 'int64', shape: [2], data: BigInt64Array.of(1n, 2n) } as const;
+  for (const name of outputs) assertSameTensor(await load(join(folder, name)), expected);
 });
 
 test('the Python lines in the docs load our outputs', async (context) => {

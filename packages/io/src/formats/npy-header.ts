@@ -31,7 +31,7 @@ const TYPE_CODES: Record<DType, string> = {
 const OTHER_KINDS: Record<string, string> = {
   U: 'strings. Encode them as numbers first',
   S: 'strings. Encode them as numbers first',
-  O: 'pickled Python objects, which are never loaded. Save np.stack(array) instead',
+  O: 'pickled Python objects, which are never loaded. Save np.stack(array) instead or, if their shapes differ, each in a file of its own',
   c: 'complex numbers. Save np.stack([array.real, array.imag], -1) instead',
   M: 'dates. Save array.view("int64") instead',
   m: 'durations. Save array.view("int64") instead',

@@ -10,16 +10,20 @@ const SPARSE_TENSOR_MESSAGE = 5;
 const TENSOR_MESSAGE = 4;
 
 const IN_PYTHON = 'Convert it in Python:';
-const FROM_TORCH = `${IN_PYTHON} safetensors.torch.save_file(torch.load(path, weights_only=True), "out.safetensors")`;
 
 /** Files that people mistake for ours, as patterns over their first bytes in Latin-1. */
 const OTHER_FORMATS: [pattern: RegExp, what: string, remedy: string][] = [
   [
     /^PAR[1E]/,
     'a Parquet file',
-    `${IN_PYTHON} pyarrow.feather.write_feather(pyarrow.parquet.read_table(path), "out.arrow")`,
+    `${IN_PYTHON} t = pyarrow.parquet.read_table(path); w = pyarrow.ipc.new_file("out.arrow", t.schema); w.write_table(t); w.close()`,
   ],
-  [/^PK[^]{28}[^]{0,256}?data\.pkl/, 'a PyTorch checkpoint', FROM_TORCH],
+  [
+    // A zip archive, or before PyTorch 1.6 a pickle that starts with a magic number.
+    /^PK[^]{28}[^]{0,256}?data\.pkl|^\x80[^]{1,10}\x8a\nl\xfc\x9cF\xf9 j/,
+    'a PyTorch checkpoint',
+    `${IN_PYTHON} x = torch.load(path, "cpu", weights_only=True); safetensors.torch.save_file({"tensor": x.contiguous()}, "out.safetensors"). If x is a dict, save x["name"]`,
+  ],
   [/^PK[^]{28}[^]{0,256}?\.npy/, 'a NumPy .npz archive', 'Unzip it: its members are .npy files'],
   [/^PK[^ -~]{2}/, 'a zip archive', 'Unzip it first'],
   [
@@ -36,12 +40,12 @@ const OTHER_FORMATS: [pattern: RegExp, what: string, remedy: string][] = [
   [
     /^[^ -~]\x8b/,
     'compressed with gzip',
-    'Unpack it, or pipe it in: gzip -dc FILE | tensorcat inspect -',
+    'Unpack it, or pipe `gzip -dc FILE` in and give - as the input',
   ],
   [
     /^\(\xb5\/\xfd/,
     'compressed with zstd',
-    'Unpack it, or pipe it in: zstd -dc FILE | tensorcat inspect -',
+    'Unpack it, or pipe `zstd -dc FILE` in and give - as the input',
   ],
   [/^\xfd7zXZ|^BZh\d1AY/, 'compressed with xz or bzip2', 'Unpack it first'],
   [/^[^]{257}ustar/, 'a tar archive', 'Unpack it first'],
@@ -54,7 +58,7 @@ const OTHER_FORMATS: [pattern: RegExp, what: string, remedy: string][] = [
   [
     /^\x80[^ -~]|^\([dl]p[01]\n|^cnumpy\./,
     'a Python pickle, which is never loaded',
-    `If you trust it, convert it in Python: numpy.save("out.npy", pickle.load(open(path, "rb"))). Load a PyTorch file with torch.load`,
+    'If you trust it, convert it in Python: numpy.save("out.npy", pickle.load(open(path, "rb")))',
   ],
 ];
 
