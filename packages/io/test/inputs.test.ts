@@ -23,8 +23,8 @@ function touch(...paths: string[]) {
 }
 
 /** "location", or "location -> selection". */
-async function expand(args: string[], exclude?: string[]) {
-  const inputs = await expandInputs(args, { exclude, onWarning: (text) => warnings.push(text) });
+async function expand(args: string[]) {
+  const inputs = await expandInputs(args, { onWarning: (text) => warnings.push(text) });
   return inputs.map(({ location, select }) => (select ? `${location} -> ${select}` : location));
 }
 
@@ -73,16 +73,6 @@ describe('folders and globs', () => {
     for (const arg of ['data', 'data/*.npy']) {
       expect(await expand([arg])).toEqual(['data/1.npy', 'data/2.npy']);
     }
-  });
-
-  test("leaves out the command's own output, under any of its names", async () => {
-    touch('data/a.npy', 'data/all.npy');
-    symlinkSync('data', 'link');
-    expect(await expand(['data', 'data/*.npy'], ['link/all.npy'])).toEqual([
-      'data/a.npy',
-      'data/a.npy',
-    ]);
-    expect(warnings[0]).toContain('data/all.npy (the output)');
   });
 
   test('one that gives no input is an error', async () => {

@@ -1,17 +1,13 @@
 // What a folder, a glob or an S3 prefix holds, and which of that is input.
 import { readdir, readFile } from 'node:fs/promises';
-import { basename, isAbsolute, join, resolve } from 'node:path';
-import { isS3 } from '../bytes/location.js';
+import { basename, isAbsolute, join } from 'node:path';
 import { hasTensorSuffix, SUFFIX_LIST } from '../formats/format.js';
 import { cannotRead, fileError, listSome } from '../read-errors.js';
 import { inNumericOrder } from './order.js';
-import { statIfThere } from './paths.js';
 
 export interface FolderOptions {
   /** Told of files that are skipped, and of an order that looks wrong. */
   onWarning?: (message: string) => void;
-  /** The command's own outputs. No folder, glob or prefix gives them. */
-  exclude?: readonly string[];
   signal?: AbortSignal;
 }
 
@@ -107,26 +103,16 @@ function isHidden(path: string): boolean {
   return basename(path).startsWith('.');
 }
 
-/** The same for every path to one file, links included. */
-function identityOf(location: string): string {
-  const stats = isS3(location) ? undefined : statIfThere(location);
-  return stats?.ino ? `${stats.dev}:${stats.ino}` : isS3(location) ? location : resolve(location);
-}
-
 function choose(
   source: string,
   candidates: string[],
   isInput: (location: string) => boolean,
   options: FolderOptions,
 ): string[] {
-  const present = options.exclude?.filter((output) => isS3(output) || statIfThere(output));
-  const outputs = new Set(present?.map(identityOf));
   const chosen: string[] = [];
   const skipped: string[] = [];
   for (const location of inNumericOrder(candidates.filter((path) => !isHidden(path)))) {
-    if (outputs.size > 0 && outputs.has(identityOf(location)))
-      skipped.push(`${location} (the output)`);
-    else (isInput(location) ? chosen : skipped).push(location);
+    (isInput(location) ? chosen : skipped).push(location);
   }
   if (chosen.length > 0) {
     reportSkipped(source, skipped, options);
