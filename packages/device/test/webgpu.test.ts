@@ -46,14 +46,25 @@ test('one more input, or other shapes, compile no new pipeline', async (context)
 
 test('long aligned runs are copied, and the rest takes the widest loads', async (context) => {
   const { gpu, seen, uploadAll } = await open(context);
-  await gpu.concatOnDevice(await uploadAll(floats([3, 8192], [3, 4096])), { axis: 1 });
-  expect(seen).toMatchObject({ copiedBytes: 3 * 12288 * 4, dispatches: 0 });
+  const long = gpu.adapter.software ? 2 ** 12 : 2 ** 18;
+  await gpu.concatOnDevice(await uploadAll(floats([3, 2 * long], [3, long])), { axis: 1 });
+  expect(seen).toMatchObject({ copiedBytes: 9 * long * 4, dispatches: 0 });
   for (const width of [32, 24, 12, 6]) {
     const input = randomTensor('uint8', [5, width]);
     await gpu.concatOnDevice(await uploadAll([input, input]), { axis: 1 });
   }
-  expect(seen).toMatchObject({ copiedBytes: 3 * 12288 * 4, dispatches: 4 });
+  expect(seen).toMatchObject({ copiedBytes: 9 * long * 4, dispatches: 4 });
   expect(seen.pipelines.map((label) => /\d+/.exec(label)![0])).toEqual(['16', '8', '4', '1']);
+});
+
+test('on hardware, only a row of 1 MiB or more gets a copy command of its own', async (context) => {
+  const { owner, uploadAll } = await open(context);
+  const { device, seen } = watchDevice(owner.device, {});
+  const gpu = await createWebGpuBackend({ device });
+  const inputs = floats([2, 2 ** 18], [2, 2 ** 14]);
+  const joined = await gpu.concatOnDevice(await uploadAll(inputs), { axis: 1 });
+  expect(seen).toMatchObject({ copiedBytes: 2 ** 21, dispatches: 1 });
+  assertSameTensor(await gpu.download(joined), naiveConcat(inputs, 1));
 });
 
 test('passes the 128 MiB binding limit, from the host and on the device', async (context) => {

@@ -97,7 +97,7 @@ export function encodeConcat(
   job: { parts: readonly Part[]; rows: number; output: GPUBuffer },
 ): void {
   const { device } = context;
-  const { rowBytes, copies, dispatches } = scheduleConcat(job.parts, job.rows, context.limits);
+  const { rowBytes, copies, dispatches } = scheduleConcat(job.parts, job.rows, context);
   for (const { buffer, offset, width, rows, outputOffset } of copies) {
     for (let row = 0; row < rows; row++) {
       const target = outputOffset + row * rowBytes;

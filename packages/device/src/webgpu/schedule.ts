@@ -3,11 +3,14 @@
 import { createRangeMap, inputRanges } from '@tensorcat/core/toolkit';
 import { roundDown, roundUp } from '../align.js';
 import { tilesOf } from '../tiles.js';
-import { USAGE, type DeviceLimits } from './context.js';
+import { USAGE, type Context, type DeviceLimits } from './context.js';
 import { INPUT_SLOTS, MOST_PIECES, type Unit } from './shaders.js';
 
-/** Below this, a copy command for each row costs more than a shader does. */
-const LONG_RUN_BYTES = 2 ** 14;
+/**
+ * Below this, a copy command for each row costs more than a shader does. A command takes the host
+ * a microsecond or more, in which a GPU's shader would have moved some hundred KiB.
+ */
+const LONG_RUN_BYTES = { hardware: 2 ** 20, software: 2 ** 14 };
 /** Keeps the shaders' 32-bit indices, and their sums, from overflowing. */
 const MOST_TILE_BYTES = 2 ** 29;
 
@@ -81,12 +84,14 @@ function admit(dispatch: Dispatch, part: Part, limits: DeviceLimits): boolean {
 export function scheduleConcat(
   parts: readonly Part[],
   rows: number,
-  limits: DeviceLimits,
+  context: Pick<Context, 'adapter' | 'limits'>,
 ): Schedule {
+  const { adapter, limits } = context;
+  const longRun = LONG_RUN_BYTES[adapter.software ? 'software' : 'hardware'];
   const filled = parts.filter(({ width }) => width > 0);
   // The rows of a lone input follow each other in the output: they are one long run.
   if (filled.length === 1 && rows > 1) {
-    return scheduleConcat([{ ...filled[0]!, width: filled[0]!.width * rows }], 1, limits);
+    return scheduleConcat([{ ...filled[0]!, width: filled[0]!.width * rows }], 1, context);
   }
   const map = createRangeMap({ widths: filled.map(({ width }) => width) });
   const schedule: Schedule = { rowBytes: map.rowBytes, copies: [], dispatches: [] };
@@ -103,7 +108,7 @@ export function scheduleConcat(
       const { buffer, offset } = filled[range.input]!;
       const part = { buffer, offset: offset + range.byteOffset, width: range.length / tile.rows };
       const copyable =
-        (tile.rows === 1 || part.width >= LONG_RUN_BYTES) &&
+        (tile.rows === 1 || part.width >= longRun) &&
         widestUnit(4, part.offset, part.width, outputOffset, stride) === 4 &&
         (buffer.usage & USAGE.copySource) !== 0;
       if (copyable) {
