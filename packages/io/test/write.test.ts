@@ -182,6 +182,7 @@ describe('a file', () => {
       [join(folder, 'missing', 'a.npy'), 'IO_ERROR', 'folder does not exist'],
       [join(folder, 'loop.npy'), 'IO_ERROR', 'loop.npy'],
       ['gs://bucket/a.npy', 'INVALID_OUTPUT', 'gs://'],
+      ['file://elsewhere/a.npy', 'IO_ERROR', 'no file on this host'],
       [undefined, 'INVALID_OUTPUT', 'Give a path'],
       ['', 'INVALID_OUTPUT', 'Give a path'],
     ];

@@ -1,6 +1,6 @@
 // The locations that need Node. browser.ts is its twin, chosen by the `#locations` condition.
 import type { ByteSource } from '@tensorcat/core';
-import { cannotRead, fileError } from '../read-errors.js';
+import { fileError } from '../read-errors.js';
 import { openFile, openStandardInput } from './file.js';
 import { describeLocation, hasScheme, isS3, isStandardInput } from './location.js';
 import type { OpenBytesOptions } from './open-bytes.js';
@@ -20,10 +20,11 @@ export async function openPlatformLocation(
 
 /** The path that a location names, unless it is remote. */
 export function pathOf(location: string): string | undefined {
-  if (!location.startsWith('file://')) return hasScheme(location) ? undefined : location;
+  if (!/^file:\/\//i.test(location)) return hasScheme(location) ? undefined : location;
   try {
     return process.getBuiltinModule('node:url').fileURLToPath(location);
   } catch (cause) {
-    throw cannotRead(location, cause);
+    const problem = `names no file on this host: ${(cause as Error).message}. Give a path.`;
+    throw fileError('IO_ERROR', describeLocation(location), problem);
   }
 }

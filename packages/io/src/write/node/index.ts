@@ -1,3 +1,4 @@
+import { isS3 } from '../../bytes/location.js';
 import type { Destination, Platform, StoredDestination } from '../platform.js';
 import type { OutputStore } from '../store.js';
 import { namesDescriptor, openDevice, standardDestination } from './devices.js';
@@ -19,7 +20,7 @@ function stored(name: string, store: OutputStore, folder: string): StoredDestina
 }
 
 async function destinationOf(name: string): Promise<Destination | StoredDestination> {
-  if (/^s3:\/\//i.test(name)) {
+  if (isS3(name)) {
     const { s3OutputStore } = await import('../../s3/index.js');
     return stored(name, s3OutputStore, stateFolderOf(name));
   }

@@ -2,7 +2,7 @@ import { TensorcatError } from '@tensorcat/core';
 import type { BigIntStats } from 'node:fs';
 import { readlink, realpath } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, sep } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { pathOf } from '../../bytes/node.js';
 import { failing } from '../errors.js';
 import { ignoring, statIfAny } from './files.js';
 
@@ -12,9 +12,7 @@ export interface LocalFile {
   path: string;
 }
 
-function pathOf(location: string): string {
-  if (/^file:\/\//i.test(location)) return fileURLToPath(location);
-  if (!/^[a-z][a-z0-9+.-]+:\/\//i.test(location)) return location;
+function refuseUrl(location: string): never {
   // The rest of a URL may hold a password.
   const scheme = location.slice(0, location.indexOf(':'));
   throw new TensorcatError(
@@ -37,7 +35,7 @@ async function followLinks(path: string): Promise<string> {
 export async function resolveTarget(
   location: string,
 ): Promise<{ path: string; existing?: BigIntStats }> {
-  const given = pathOf(location);
+  const given = pathOf(location) ?? refuseUrl(location);
   // First, as it is what refuses a loop of links.
   const existing = await statIfAny(given).catch(failing(location));
   if (existing?.isDirectory() || given.endsWith('/') || given.endsWith(sep)) {
