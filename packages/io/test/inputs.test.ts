@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { beforeEach, describe, expect, test } from 'vitest';
+import { beforeEach, describe, expect, test, vi } from 'vitest';
 import { temporaryFolder } from '@tensorcat/fixtures';
 import { expandInputs } from '@tensorcat/io/read';
 import { refusal } from './samples.js';
@@ -179,6 +179,26 @@ describe('list files', () => {
     touch('a.npy', 'more/1.npy');
     expect(await expand(['@data/beside.txt'])).toEqual(['a.npy -> x', 'more/1.npy']);
     expect(warnings).toEqual([expect.stringContaining('both')]);
+  });
+
+  test('a glob counts from the list too', async () => {
+    touch('set/2.npy', 'set/10.npy');
+    writeFileSync('set/list.txt', '*.npy#x\n');
+    expect(await expand(['@set/list.txt'])).toEqual(['set/2.npy -> x', 'set/10.npy -> x']);
+    touch('1.npy');
+    expect(await expand(['@set/list.txt'])).toEqual(['1.npy -> x']);
+    expect(warnings).toEqual([expect.stringContaining('Using the working folder')]);
+  });
+
+  test('~ is the home folder where a shell leaves it alone', async (context) => {
+    vi.stubEnv('HOME', resolve('home'));
+    context.onTestFinished(() => void vi.unstubAllEnvs());
+    touch('home/a.npy', 'home/b.npy');
+    writeFileSync('home/list.txt', '~/b.npy\na.npy\n');
+    const [a, b] = [resolve('home/a.npy'), resolve('home/b.npy')];
+    expect(await expand(['~/*.npy', '@~/list.txt'])).toEqual([a, b, b, a]);
+    touch('~/c.npy');
+    expect(await expand(['~/*.npy'])).toEqual(['~/c.npy']);
   });
 
   test('one that is missing, empty or not text is an error', async () => {

@@ -4,7 +4,7 @@ import { pathOf } from '../bytes/node.js';
 import { hasTensorSuffix } from '../formats/format.js';
 import type { FolderOptions } from './folder.js';
 import { findAlphabeticalSlip } from './order.js';
-import { findPath, selections, statIfThere } from './paths.js';
+import { findPath, fromHome, isGlob, selections, statIfThere } from './paths.js';
 
 export type ExpandOptions = FolderOptions;
 
@@ -34,8 +34,8 @@ export async function expandInputs(
     const isList = arg.startsWith('@') && arg.length > 1 && !statIfThere(arg);
     if (isList && isStandardInput(arg.slice(1))) standardInputs++;
     const texts = isList
-      ? await (await import('./list-file.js')).readList(arg.slice(1), options)
-      : [arg];
+      ? await (await import('./list-file.js')).readList(fromHome(arg.slice(1)), options)
+      : [fromHome(arg)];
     for (const text of texts) {
       const { many, location, select } = parseArgument(text);
       const locations = many
@@ -85,7 +85,7 @@ function parsePath(text: string): Argument {
     };
   }
   const reading = likeliestReading(text);
-  return /[*?]|\[.+\]|\{.+\}/.test(reading.location) ? { ...reading, many: 'listGlob' } : reading;
+  return isGlob(reading.location) ? { ...reading, many: 'listGlob' } : reading;
 }
 
 function parseS3(text: string): Argument {

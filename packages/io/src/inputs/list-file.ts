@@ -4,7 +4,7 @@ import { readBytes } from '@tensorcat/core/toolkit';
 import { describeLocation, hasScheme } from '../bytes/location.js';
 import { openBytes, type OpenBytesOptions } from '../bytes/open-bytes.js';
 import { fileError } from '../read-errors.js';
-import { findPath, selections } from './paths.js';
+import { findPath, fromHome, isGlob, selections } from './paths.js';
 
 const MAX_LIST_BYTES = 2 ** 26;
 
@@ -38,13 +38,15 @@ export async function readList(
     .split(/[\r\n\0]+/)
     .map((line) => (line === line.trim() || exists(line) ? line : line.trim()))
     .filter((line) => line !== '' && (line[0] !== '#' || exists(line) || exists(beside(line))))
-    .map((line) => (/^["']/.test(line) && !exists(line) ? unquote(line) : line));
+    .map((line) => (/^["']/.test(line) && !exists(line) ? unquote(line) : line))
+    .map(fromHome);
   if (entries.length === 0)
     throw fileError('NO_INPUTS', name, 'lists no inputs. Put one on each line.');
 
   // One base for the whole list, so that it never takes some files from each folder.
   for (const entry of entries.filter(isRelative)) {
-    const [here, there] = [locate(entry), locate(beside(entry))];
+    const here = await locateFirst(entry, options.signal);
+    const there = await locateFirst(beside(entry), options.signal);
     if (here === undefined && there === undefined) continue;
     if (here === undefined) return entries.map(beside);
     if (there !== undefined && there !== here) {
@@ -66,6 +68,18 @@ function locate(entry: string): string | undefined {
   for (const { location } of selections(entry)) {
     const stats = findPath(location)?.stats;
     if (stats) return `${stats.dev}:${stats.ino}`;
+  }
+  return undefined;
+}
+
+/** As `locate`, with a glob standing for its first match. */
+async function locateFirst(entry: string, signal?: AbortSignal): Promise<string | undefined> {
+  const named = locate(entry);
+  if (named !== undefined || !isGlob(entry)) return named;
+  const { matchGlob } = await import('./glob.js');
+  for (const { location } of selections(entry)) {
+    const [first] = (await matchGlob(location, signal)).sort();
+    if (first !== undefined) return locate(first);
   }
   return undefined;
 }

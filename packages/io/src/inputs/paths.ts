@@ -29,6 +29,16 @@ export function findPath(path: string): { path: string; stats: Stats } | undefin
   return undefined;
 }
 
+/** A shell leaves `~` alone in a quoted glob, after `@` and in a list. */
+export function fromHome(text: string): string {
+  if (!text.startsWith('~/') || statIfThere('~')) return text;
+  return process.getBuiltinModule('node:os').homedir() + text.slice(1);
+}
+
+export function isGlob(path: string): boolean {
+  return /[*?]|\[.+\]|\{.+\}/.test(path);
+}
+
 /** Every way to read an argument as PATH#NAME, the longest path first: itself, with no name. */
 export function* selections(text: string): Generator<{ location: string; select?: string }> {
   yield { location: text };
