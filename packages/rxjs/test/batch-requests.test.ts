@@ -95,6 +95,32 @@ test('an answer with a length of its own is not trimmed', async () => {
   ]);
 });
 
+test('an answer that is as long as the padded input by chance is not trimmed', async () => {
+  const twoClasses = ({ shape }) => ints(Array(2 * shape[0]).fill(9), [shape[0], 2]);
+  const requests = [row(1), row(1, 2), row(3), row(3, 4)];
+  expect(await outcomes(requests, twoClasses, { maxSize: 2, pad: true })).toEqual(
+    Array(4).fill('9,9'),
+  );
+});
+
+test.for([
+  [true, [2, 1, 1, 2]],
+  [{ trim: true }, [2, 2]],
+])('with pad %o, the batches that find what to trim have sizes %o', async ([pad, sizes]) => {
+  const run = vi.fn(async (batch) => ({ ...batch, data: batch.data.map((value) => value + 1) }));
+  const requests = [row(1), row(1, 2), row(3), row(3, 4)];
+  expect(await outcomes(requests, run, { maxSize: 2, pad })).toEqual(['2', '2,3', '4', '4,5']);
+  expect(run.mock.calls.map(([{ shape }]) => shape[0])).toEqual(sizes);
+});
+
+test.for([true, { trim: true }])('an answer gets the length of its own input: %o', async (pad) => {
+  const requests = [
+    { source: row(1), target: row(2, 3) },
+    { source: row(4, 5), target: row(6) },
+  ];
+  expect(await outcomes(requests, ({ target }) => target, { pad })).toEqual(['2,3', '6']);
+});
+
 describe('a request fails alone', () => {
   const model = async (batch) => {
     if (batch.shape[1] !== 2 || batch.data.includes(13)) throw new Error('model');
@@ -161,7 +187,7 @@ test('a paced source waits for the model, and unsubscribing aborts it', async ()
   expect(stalled.mock.lastCall[1].signal.aborted).toBe(true);
 });
 
-test.for([{ maxSize: 0 }, { axis: 0.5 }, { pad: 0 }, { pad: { axis: 0 } }])(
+test.for([{ maxSize: 0 }, { axis: 0.5 }, { pad: 0 }, { pad: { axis: 0 } }, { pad: { trim: 'a' } }])(
   '%o is refused',
   (options) => {
     expect(() => batchRequests(echo, options)).toThrow(

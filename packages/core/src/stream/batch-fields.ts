@@ -8,17 +8,19 @@ import { checkTensor } from '../validate.js';
 export type Tensors = Tensor | Readonly<Record<string, Tensor>>;
 
 /** A lone tensor is the one field, named `LONE`. */
-export type Fields = Map<string | typeof LONE, Tensor>;
+export type Fields = Map<FieldName, Tensor>;
 
 export const LONE = Symbol('lone');
+
+export type FieldName = string | typeof LONE;
 
 /** What lets requests share a batch: each field's dtype and shape, with -1 for a free extent. */
 export interface Kind {
   key: string;
-  fields: { name: string | typeof LONE; dtype: string; shape: number[] }[];
+  fields: { name: FieldName; dtype: string; shape: number[] }[];
 }
 
-export function describeField(owner: string, name: string | typeof LONE): string {
+export function describeField(owner: string, name: FieldName): string {
   return name === LONE ? owner : `${owner}'s ${describeValue(name)}`;
 }
 
@@ -45,7 +47,7 @@ export function toFields(value: unknown, owner: string): Fields {
 /** The inverse of `toFields`, for what `make` gives for each field. */
 export function mapFields<V>(
   fields: Fields,
-  make: (field: Tensor, name: string | typeof LONE) => V,
+  make: (field: Tensor, name: FieldName) => V,
 ): V | Record<string, V> {
   const lone = fields.get(LONE);
   if (lone) return make(lone, LONE);

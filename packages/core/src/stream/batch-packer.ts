@@ -4,7 +4,16 @@ import { tensor } from '../convert/tensor.js';
 import { allocate } from '../memory.js';
 import { resolveAxis } from '../shape.js';
 import type { Tensor } from '../types.js';
-import { LONE, mapFields, sizeOf, toFields, type Fields, type Tensors } from './batch-fields.js';
+import {
+  LONE,
+  mapFields,
+  sizeOf,
+  toFields,
+  type FieldName,
+  type Fields,
+  type Tensors,
+} from './batch-fields.js';
+import { createTrimmer, type Batch, type Part } from './batch-trim.js';
 import { copyBox, cutBox, origin } from './box.js';
 import { invalidOption } from './stage.js';
 
@@ -16,23 +25,19 @@ export interface PadOptions {
   /** What fills the end of a short request: one value, or one for each name. Default 0. */
   value?: Filler | Readonly<Record<string, Filler>>;
   /**
-   * Cuts an answer back to its request's length where it is as long as the padded input. Default
-   * true; or the names of the answers to cut.
+   * Which answers are cut back to their request's length: all that are as long as the padded input,
+   * none, or those named. If unset it is found out, which may run one batch again, in two parts.
    */
   trim?: boolean | readonly string[];
 }
 
-export interface Part {
-  fields: Fields;
-  /** Its extent on the batch axis. */
-  size: number;
-}
+/** Each request's part of the answer, in new memory; or the request that must first run alone. */
+type Unpacked = { values: Tensors[] } | { witness: number };
 
 export interface Packed {
   batch: Tensors;
   lengths: number[] | Record<string, number[]>;
-  /** Each request's part of the answer, in new memory. */
-  unpack(this: void, answer: unknown): Tensors[];
+  unpack(this: void, answer: unknown): Unpacked;
 }
 
 export interface Packer {
@@ -46,14 +51,18 @@ export function checkPad(pad: boolean | PadOptions | undefined, axis: number): v
   if (typeof pad !== 'object' || pad === null) {
     throw invalidOption('pad', pad, 'Give true, or { axis, value, trim }.');
   }
+  if (typeof (pad.trim ?? true) !== 'boolean' && !Array.isArray(pad.trim)) {
+    throw invalidOption('pad.trim', pad.trim, 'Give true, false or an array of names.');
+  }
   if ([pad.axis ?? []].flat().every((dim) => Number.isInteger(dim) && dim !== axis)) return;
   throw invalidOption('pad.axis', pad.axis, `Give integers other than the batch axis, ${axis}.`);
 }
 
 export function createPacker(axis: number, pad: boolean | PadOptions | undefined): Packer {
-  const { axis: padAxis, value = 0, trim = true } = typeof pad === 'object' ? pad : {};
-  /** Dimensions of the answers that have shown a length of their own, such as a class count. */
-  const fixed = new Set<string>();
+  const { axis: padAxis, value = 0, trim } = typeof pad === 'object' ? pad : {};
+  const trimsOf = createTrimmer(trim !== undefined, lengthAxes);
+  const mayTrim = (name: FieldName): boolean =>
+    Boolean(pad) && (typeof trim === 'object' ? trim.includes(name as string) : trim !== false);
 
   /** A field of too low a rank, such as one label for each item, is not padded. */
   function lengthAxes(rank: number): number[] {
@@ -64,7 +73,7 @@ export function createPacker(axis: number, pad: boolean | PadOptions | undefined
       .filter((dim) => dim >= 0 && dim < rank && dim !== batchAxis);
   }
 
-  function join(pieces: Tensor[], name: string | typeof LONE): Tensor {
+  function join(pieces: Tensor[], name: FieldName): Tensor {
     const { dtype, shape: like } = pieces[0]!;
     const along = resolveAxis(axis, like.length);
     const differs = (piece: Tensor): boolean =>
@@ -87,48 +96,38 @@ export function createPacker(axis: number, pad: boolean | PadOptions | undefined
     return whole;
   }
 
-  /** For each dimension of an answer, the requests' true extents, if it is to be cut back. */
-  function trueExtents(
-    answer: Tensor,
-    name: string | typeof LONE,
-    parts: readonly Part[],
-    joined: Fields,
-  ): (number[] | undefined)[] {
-    if (!pad || !(typeof trim === 'boolean' ? trim : trim.includes(name as string))) return [];
-    const inputs = [...joined].sort(([a], [b]) => Number(b === name) - Number(a === name));
-    return answer.shape.map((extent, dim) => {
-      const key = `${dim} ${String(name)}`;
-      const matches = inputs
-        .filter(([, { shape }]) => shape[dim] === extent && lengthAxes(shape.length).includes(dim))
-        .map(([input]) => parts.map(({ fields }) => fields.get(input)!.shape[dim]!));
-      if (matches.length === 0) fixed.add(key);
-      return fixed.has(key) ? undefined : matches.find((all) => all.some((n) => n < extent));
-    });
-  }
-
-  function unpack(answer: unknown, parts: readonly Part[], joined: Fields): Tensors[] {
+  function unpack(answer: unknown, batch: Batch): Unpacked {
     const fields = toFields(answer, 'The answer');
-    const total = parts.reduce((sum, { size }) => sum + size, 0);
+    const total = batch.parts.reduce((sum, { size }) => sum + size, 0);
     sizeOf(fields, axis, 'The answer', total);
-    const extents = new Map(
-      [...fields].map(([name, field]) => [name, trueExtents(field, name, parts, joined)]),
+    const axisOf = ({ shape }: Tensor): number => resolveAxis(axis, shape.length);
+    const trims = new Map(
+      [...fields].map(([name, field]) => [
+        name,
+        mayTrim(name) ? trimsOf(batch, name, field, axisOf(field)) : [],
+      ]),
     );
+    for (const { witness } of [...trims.values()].flat()) {
+      if (witness !== undefined) return { witness };
+    }
     let end = 0;
-    return parts.map(({ size }, at) => {
+    const values = batch.parts.map(({ size }, at) => {
       end += size;
       return mapFields(fields, (field, name) => {
-        const along = resolveAxis(axis, field.shape.length);
-        const shape = field.shape.map((extent, dim) => extents.get(name)![dim]?.[at] ?? extent);
+        const along = axisOf(field);
+        const shape = field.shape.map(
+          (extent, dim) => trims.get(name)![dim]?.extents?.[at] ?? extent,
+        );
         return cutBox(field, origin(shape).with(along, end - size), shape.with(along, size));
       });
     });
+    return { values };
   }
 
   return {
     freeAxes: (rank) => [resolveAxis(axis, rank), ...(pad ? lengthAxes(rank) : [])],
     pack(parts) {
-      const piecesOf = (name: string | typeof LONE): Tensor[] =>
-        parts.map(({ fields }) => fields.get(name)!);
+      const piecesOf = (name: FieldName): Tensor[] => parts.map(({ fields }) => fields.get(name)!);
       const joined: Fields = new Map();
       for (const name of parts[0]!.fields.keys()) joined.set(name, join(piecesOf(name), name));
       return {
@@ -137,7 +136,7 @@ export function createPacker(axis: number, pad: boolean | PadOptions | undefined
           const [dim = -1] = lengthAxes(shape.length);
           return piecesOf(name).map((piece) => piece.shape[dim] ?? 1);
         }),
-        unpack: (answer) => unpack(answer, parts, joined),
+        unpack: (answer) => unpack(answer, { parts, joined }),
       };
     },
   };

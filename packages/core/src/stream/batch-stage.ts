@@ -5,7 +5,8 @@ import { MAX_INPUTS } from '../plan.js';
 import type { Tensor } from '../types.js';
 import { checkCount } from '../validate.js';
 import { kindMismatch, kindOf, sizeOf, toFields, type Kind, type Tensors } from './batch-fields.js';
-import { checkPad, createPacker, type PadOptions, type Part } from './batch-packer.js';
+import { checkPad, createPacker, type PadOptions } from './batch-packer.js';
+import type { Part } from './batch-trim.js';
 import { invalidOption, type Output, type Stage } from './stage.js';
 
 export interface BatchInfo<I extends Tensors = Tensors> {
@@ -110,7 +111,12 @@ export function createBatchStage<T>(
       try {
         const { batch, lengths, unpack } = packer.pack(members);
         const answered = (answer: unknown): undefined => {
-          unpack(answer).forEach((value, at) => {
+          const unpacked = unpack(answer);
+          if ('witness' in unpacked) {
+            const { witness } = unpacked;
+            return void jobs.unshift([members[witness]!], members.toSpliced(witness, 1));
+          }
+          unpacked.values.forEach((value, at) => {
             members[at]!.result = { ok: true, request: members[at]!.request, value };
           });
           lastAccepted = accepted = kind;
