@@ -1,8 +1,8 @@
 // Each stream is paced by itself: it is held while it has enough for the next chunk, and let go
 // when the chunk waits for it. Two streams may come from one shared producer, though, and then
 // holding one would starve the other for ever. So a stream that shares a producer with a starving
-// one runs on, up to its cap.
-import type { Tensor, TensorChunk } from '@tensorcat/core';
+// one runs on, up to its cap. Where that is only suspected, it runs on a little and then times out.
+import { TensorcatError, type Tensor, type TensorChunk } from '@tensorcat/core';
 import {
   checkChoice,
   checkInputCount,
@@ -20,12 +20,14 @@ import {
   type Subscription,
 } from 'rxjs';
 import { checkBufferOptions, createCap, type Cap } from './pacing/cap.js';
+import { checkDelay } from './pacing/deadline.js';
 import { checkLag } from './pacing/lag.js';
 import { createOutlet } from './pacing/outlet.js';
 import { createGate, lineage, producerFor, type Gate, type Scope } from './pacing/scope.js';
 
 /** A stream that has been silent for this long may be waiting for a producer that is held. */
 const SILENCE_MS = 1000;
+const STALL_MS = 30_000;
 
 export interface ZipConcatOptions extends ZipperOptions {
   /** The most that one stream that cannot be paused may run ahead. Default 256 MiB. */
@@ -34,6 +36,8 @@ export interface ZipConcatOptions extends ZipperOptions {
   overflow?: 'error' | 'drop-oldest';
   /** `count` is the number of positions skipped so far, and `stream` the one that overflowed. */
   onDrop?: (dropped: { stream: string; count: number }) => void;
+  /** How long a shared source may be held for a stream that could be its branch. Default 30 s. */
+  stallTimeoutMs?: number;
   /** Default `asyncScheduler`. */
   scheduler?: SchedulerLike;
 }
@@ -57,6 +61,26 @@ function sharesProducer(a: Lane, b: Lane): boolean {
   return [...lineage(b.producer)].some((scope) => ancestors.has(scope));
 }
 
+function isShared({ producer }: Lane): boolean {
+  return producer !== undefined && [...lineage(producer)].some(({ multicast }) => multicast);
+}
+
+/** Whether `other` may come from the producer of `lane`, though none of its pieces has shown it. */
+function mayBeBranch(lane: Lane, other: Lane): boolean {
+  if (!lane.producer || (other.producer && !other.producer.closed)) return false;
+  return !other.started || isShared(lane);
+}
+
+function stalled(held: Lane, silent: Lane, bytes: number, ms: number): TensorcatError {
+  return new TensorcatError(
+    'BUFFER_OVERFLOW',
+    `zipConcat has held ${held.name}, whose source is shared, ${bytes} bytes ahead of ` +
+      `${silent.name} for ${ms} ms. If that is a branch of the same source, it cannot go on: look ` +
+      'for a filter that drops too much, or raise maxBufferBytes. If it is only slow, raise stallTimeoutMs.',
+    { operator: 'zipConcat', stream: silent.name, bytes },
+  );
+}
+
 /**
  * Joins streams side by side on `axis`, pairing them by position on `along` whatever the lengths
  * of their pieces. Give a record of streams to have their names in the messages.
@@ -68,6 +92,7 @@ export function zipConcat(
   checkZipperOptions({ ...options });
   checkChoice('overflow', options.overflow ?? 'error', ['error', 'drop-oldest']);
   checkBufferOptions({ maxBufferBytes: options.maxBufferBytes });
+  checkDelay('stallTimeoutMs', options.stallTimeoutMs);
   const sources = Object.values(streams ?? {});
   if (!sources.every(isObservable)) throw invalidOption('streams', streams, 'Give observables.');
   checkInputCount(sources.length, options);
@@ -81,6 +106,7 @@ function runZip(
   options: ZipConcatOptions,
   subscriber: Subscriber<TensorChunk>,
 ): void {
+  const { scheduler = asyncScheduler, stallTimeoutMs = STALL_MS } = options;
   const outlet = createOutlet(subscriber);
   const zipper = createZipper(names, options, outlet.signal);
   const lanes = names.map((name, index): Lane => {
@@ -92,23 +118,33 @@ function runZip(
   let skipped = 0;
   let silence: Subscription | undefined;
   let longSilent = false;
+  let stall: Subscription | undefined;
 
   function mayRun(lane: Lane): boolean {
     if (zipper.needs(lane.index)) return !busy;
     const starving = busy ? [] : lanes.filter((other) => zipper.needs(other.index));
     if (starving.some((other) => sharesProducer(lane, other))) return true;
-    if (!lane.producer || starving.every((other) => other.started)) return false;
-    silence ??= (options.scheduler ?? asyncScheduler).schedule(() => {
+    const suspect = starving.find((other) => mayBeBranch(lane, other));
+    if (!suspect) return false;
+    silence ??= scheduler.schedule(() => {
       longSilent = true;
       if (!busy) work();
     }, SILENCE_MS);
+    if (!longSilent) return false;
     // A quarter of the cap, so that the piece that crosses the line still fits.
     const ahead = zipper.queuedBytes(lane.index);
-    return longSilent && !lane.cap.exceeded(4 * ahead, 4 * lane.pieces, false);
+    if (!lane.cap.exceeded(4 * ahead, 4 * lane.pieces, false)) return true;
+    if (isShared(lane) && stallTimeoutMs !== Infinity) {
+      const giveUp = (): void => fail(stalled(lane, suspect, ahead, stallTimeoutMs));
+      stall ??= scheduler.schedule(giveUp, stallTimeoutMs);
+    }
+    return false;
   }
 
   function work(): void {
     busy = true;
+    stall?.unsubscribe();
+    stall = undefined;
     try {
       for (let output; !subscriber.closed && (output = zipper.next());) {
         const wait = outlet.send(output);
@@ -157,6 +193,7 @@ function runZip(
 
   subscriber.add(() => {
     silence?.unsubscribe();
+    stall?.unsubscribe();
     for (const lane of lanes) lane.gate.open();
   });
   for (const lane of lanes) {

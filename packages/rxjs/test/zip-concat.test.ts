@@ -8,6 +8,7 @@ import {
 import { collect, fromPull, fromSource, pacedMap, windowAlong, zipConcat } from '@tensorcat/rxjs';
 import {
   asapScheduler,
+  asyncScheduler,
   EMPTY,
   filter,
   from,
@@ -17,6 +18,7 @@ import {
   of,
   share,
   skip,
+  startWith,
   Subject,
   VirtualTimeScheduler,
 } from 'rxjs';
@@ -130,6 +132,47 @@ test('branches of one shared source do not wait for each other for ever', async 
     { maxBufferBytes: 100 },
   );
   expect((await failure(drifting)).code).toBe('BUFFER_OVERFLOW');
+});
+
+/** Runs the timers a hundred times as fast. */
+const hasty = { schedule: (work, ms) => asyncScheduler.schedule(work, ms / 100) };
+
+test('a branch that hides its source is fed too, and one that never emits is an error', async () => {
+  const options = { axis: 1, onUneven: 'truncate', maxBufferBytes: 400, scheduler: hasty };
+  const rejoin = (total, ...branch) => {
+    const shared = frames(total).source.pipe(share());
+    return [shared.pipe(pacedMap((frame) => frame)), shared.pipe(...branch)];
+  };
+  const notSecond = filter((_, at) => at !== 1);
+  for (const [streams, expected] of [
+    [rejoin(4, observeOn(asapScheduler), notSecond), '0,0,1,2,2,3'],
+    [rejoin(4, skip(3), startWith(column(9))), '0,9,1,3'],
+  ]) {
+    expect((await whole(zipConcat(streams, options))).data.join()).toBe(expected);
+  }
+  const mute = () => rejoin(1000, skip(1000));
+  for (const [streams, stream] of [
+    [mute(), 'stream 1'],
+    [mute().reverse(), 'stream 0'],
+  ]) {
+    expect(await failure(zipConcat(streams, { ...options, stallTimeoutMs: 0 }))).toMatchObject({
+      code: 'BUFFER_OVERFLOW',
+      message: expect.stringContaining('stallTimeoutMs'),
+      stream,
+    });
+  }
+});
+
+test('a source that is not shared waits for a late stream without a timeout', async () => {
+  const [early, late] = [frames(40), new Subject()];
+  const streams = [early.source.pipe(filter(Boolean), windowAlong({ size: 1 })), late];
+  const options = { axis: 1, maxBufferBytes: 400, scheduler: hasty, stallTimeoutMs: 0 };
+  const joined = whole(zipConcat(streams, options));
+  await vi.waitUntil(() => early.pulled > 25);
+  await sleep(10);
+  late.next(column(...Array(40).keys()));
+  late.complete();
+  expect((await joined).shape).toEqual([40, 2]);
 });
 
 test('beside a silent stream, a paced one stops well within the cap', async () => {

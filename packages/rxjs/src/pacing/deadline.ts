@@ -22,10 +22,9 @@ export interface Deadline {
   arm(): void;
 }
 
-export function checkDelayOptions({ maxDelayMs = 0 }: DelayOptions): void {
-  const inRange = maxDelayMs >= 0 && (maxDelayMs <= LONGEST_TIMER_MS || maxDelayMs === Infinity);
-  if (typeof maxDelayMs === 'number' && inRange) return;
-  throw invalidOption('maxDelayMs', maxDelayMs, `Give 0 to ${LONGEST_TIMER_MS}, or Infinity.`);
+export function checkDelay(option: string, ms = 0): void {
+  if (typeof ms === 'number' && ms >= 0 && (ms <= LONGEST_TIMER_MS || ms === Infinity)) return;
+  throw invalidOption(option, ms, `Give 0 to ${LONGEST_TIMER_MS}, or Infinity.`);
 }
 
 export function createDeadline(

@@ -5,7 +5,7 @@ import type { Output, Stage } from '@tensorcat/core/toolkit';
 import { Observable, type Observer, type OperatorFunction, type Subscriber } from 'rxjs';
 import { createBacklog } from './backlog.js';
 import { checkBufferOptions, createCap, type BufferOptions } from './cap.js';
-import { checkDelayOptions, createDeadline, type DelayOptions } from './deadline.js';
+import { checkDelay, createDeadline, type DelayOptions } from './deadline.js';
 import { checkLag } from './lag.js';
 import { createOutlet } from './outlet.js';
 import { createGate, producerFor } from './scope.js';
@@ -18,7 +18,7 @@ export function stageOperator<T, R>(
   createStage: (signal: AbortSignal) => Stage<T, R>,
 ): OperatorFunction<T, R> {
   checkBufferOptions(options);
-  checkDelayOptions(options);
+  checkDelay('maxDelayMs', options.maxDelayMs);
   return (source) =>
     new Observable((subscriber) => runStage(name, options, createStage, source, subscriber));
 }

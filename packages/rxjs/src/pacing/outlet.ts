@@ -36,8 +36,20 @@ function nextTask(): Promise<unknown> {
   });
 }
 
+const listeners = new WeakSet<object>();
+
+/**
+ * Each RxJS 7 operator keeps the next subscriber in `destination`, and a subject breaks that chain.
+ * The field is not public. Were it missing, every source would merely count as multicast.
+ */
+function leadsToListener(subscriber: object): boolean {
+  let link: { destination?: object } | undefined = subscriber;
+  while (link && !listeners.has(link)) link = link.destination;
+  return link !== undefined;
+}
+
 export function createOutlet<R>(subscriber: Subscriber<R>): Outlet<R> {
-  const scope = createScope();
+  const scope = createScope(!leadsToListener(subscriber));
   const controller = new AbortController();
   const upstream = new Subscription();
   let active: Iterator<R> | AsyncIterator<R> | undefined;
@@ -98,6 +110,7 @@ export function createOutlet<R>(subscriber: Subscriber<R>): Outlet<R> {
   function listen<T>(source: Observable<T>, observer: Observer<T>): void {
     if (scope.closed) return;
     new Observable<T>((inner) => {
+      listeners.add(inner);
       upstream.add(inner);
       return source.subscribe(inner);
     }).subscribe(observer);

@@ -8,6 +8,8 @@ export interface Scope {
   /** The scopes whose values led to this one's. There is never a cycle. */
   feeders: Set<Scope>;
   closed: boolean;
+  /** Its values pass through something that may hand them to several branches, such as `share`. */
+  multicast: boolean;
   /** Bytes emitted with nothing to hold them back. */
   unheldBytes: number;
 }
@@ -25,8 +27,8 @@ export const shared = ((globalThis as { [KEY]?: Shared })[KEY] ??= {
   unheld: new WeakMap(),
 });
 
-export function createScope(): Scope {
-  return { holds: [], feeders: new Set(), closed: false, unheldBytes: 0 };
+export function createScope(multicast: boolean): Scope {
+  return { holds: [], feeders: new Set(), closed: false, multicast, unheldBytes: 0 };
 }
 
 /** Runs `work` with `scope` as the current one. `undefined` hides the caller's. */
