@@ -21,6 +21,21 @@ import { all, bytes, cutUp, failure, ints, MiB, sleep, spySink, watched } from '
 
 const whole = (chunks) => lastValueFrom(chunks.pipe(collect()));
 
+test('a very large chunk is joined outside the call that fills it', async () => {
+  const inputs = [1, 2, 3].map((seed) => randomTensor('uint8', [16 * MiB], seed));
+  const chunks = [];
+  const done = from(inputs)
+    .pipe(concatAlong({ chunkBytes: 32 * MiB }))
+    .forEach((chunk) => chunks.push(chunk));
+  expect(chunks).toHaveLength(0);
+  await done;
+  expect(chunks.map(({ offset }) => offset)).toEqual([[0], [32 * MiB]]);
+  const [found, expected] = [chunks, inputs].map((list) =>
+    Buffer.concat(list.map(({ data }) => data)),
+  );
+  expect(found.equals(expected)).toBe(true);
+});
+
 describe('how the input is cut never changes the result', () => {
   test.for(['concatAlong', 'concatFrom'])('%s', async (operator) => {
     for (let seed = 0; seed < 200; seed++) {

@@ -1,5 +1,5 @@
 // What the stages that make chunks have in common.
-import { concat } from '../concat.js';
+import { concat, concatAsync } from '../concat.js';
 import { elementSize, type DType } from '../dtype.js';
 import { TensorcatError } from '../errors.js';
 import { MAX_ELEMENTS } from '../plan.js';
@@ -13,6 +13,8 @@ import { invalidOption } from './stage.js';
 export const CHUNK_BYTES = 4 * 2 ** 20;
 /** Reads run this far ahead of the consumer, but always by one chunk. */
 const READ_AHEAD_BYTES = 8 * 2 ** 20;
+/** A copy this large would hold up the event loop for milliseconds; a smaller one is done at once. */
+export const ASYNC_JOIN_BYTES = 32 * 2 ** 20;
 
 export interface ChunkOptions {
   /** No chunk is larger. Default 4 MiB. */
@@ -57,7 +59,7 @@ export function onHost(result: Tensor, { backend }: JoinOptions): Joined {
   return backend ? { ...result, ranOn: { backend: 'host', device: 'cpu' } } : result;
 }
 
-/** Joins the parts of one chunk into new memory: at once on the host, or later on the backend. */
+/** Joins the parts of one chunk into new memory: at once, unless it is large or a backend does it. */
 export function joinParts(
   parts: readonly Tensor[],
   axis: number,
@@ -66,9 +68,11 @@ export function joinParts(
 ): Joined | Promise<Joined> {
   const { backend, limits } = options;
   const filled = backend ? parts.filter((part) => part.data.length > 0) : parts;
-  if (!backend || filled.length < 2) return onHost(concat(parts, { axis, limits }), options);
   const request = { axis, limits, signal, chunk: true };
-  return backend.concat(filled, request);
+  if (backend && filled.length > 1) return backend.concat(filled, request);
+  const bytes = parts.reduce((sum, { data }) => sum + data.byteLength, 0);
+  if (bytes < ASYNC_JOIN_BYTES) return onHost(concat(parts, { axis, limits }), options);
+  return concatAsync(parts, { axis, limits }).then((joined) => onHost(joined, options));
 }
 
 export function placed({ dtype, shape, data, ranOn }: Joined, place: Place): TensorChunk {

@@ -11,6 +11,7 @@ import type { Tensor, TensorChunk, TensorSource, TensorSpec } from '../types.js'
 import { checkData, checkSpec, isSource } from '../validate.js';
 import { cutBox, origin, storageBoxes, type Box } from './box.js';
 import {
+  ASYNC_JOIN_BYTES,
   chunkLimit,
   growing,
   isCutAcross,
@@ -84,7 +85,8 @@ export function createConcatStage(
     if (!lazy && waiting + extent < chunkExtent && gathered.length < MAX_INPUTS) {
       return gather(input, extent);
     }
-    return lazy || options.backend ? takeLater(input, layout) : takeNow(input, layout);
+    const waits = lazy || options.backend || layout.limit >= ASYNC_JOIN_BYTES;
+    return waits ? takeLater(input, layout) : takeNow(input, layout);
   }
 
   function skipChunk(chunk: Input, axis: number): boolean {
@@ -138,7 +140,7 @@ export function createConcatStage(
     return waiting === 0 || (waiting + extent <= chunkExtent && gathered.length < MAX_INPUTS);
   }
 
-  /** Without a backend `release` is synchronous, and so is all work on a tensor in memory. */
+  /** For small chunks without a backend, `release` and all work on a tensor are synchronous. */
   function* takeNow(input: Tensor, known: Layout): Generator<TensorChunk> {
     const extent = input.shape[known.axis]!;
     if (!hasRoom(extent, known)) yield release() as TensorChunk;
