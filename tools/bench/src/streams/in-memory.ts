@@ -61,10 +61,15 @@ export const largeInputs: Case = async (quick) => {
     '`concat`, one call': sampler(() => concat(inputs)),
   });
   const ratio = times.concatAlong.median / times['`concat`, four inputs a call'].median;
+  const overOne = times.concatAlong.median / times['`concat`, one call'].median;
+  const name = `${inputs.length} inputs of 1 MiB`;
   const measure = '1 MiB inputs: `concatAlong` over `concat` calls that make the same chunks';
   return {
     targets: [{ measure, target: 'at most 1.25x', result: formatRatio(ratio), met: ratio <= 1.25 }],
-    rows: timeRows(`${inputs.length} inputs of 1 MiB`, times),
+    rows: [
+      ...timeRows(name, times),
+      [name, '`concatAlong` over the one call', formatRatio(overOne)],
+    ],
   };
 };
 

@@ -20,7 +20,8 @@ export const run: Suite = async ({ quick, only = '' }) => {
     title: 'Streams',
     method:
       'Results are checked first; then contestants take turns, and the medians are compared. ' +
-      'Chunks are 4 MiB for every contestant but the single `concat` call. The inputs in memory ' +
+      'Chunks are 4 MiB for every contestant but the single `concat` call, which holds the whole ' +
+      'output in one allocation and so is shown without a target. The inputs in memory ' +
       'repeat a pool of distinct buffers. The slow sink takes 5 ms a chunk, in a process of its ' +
       'own. Files are in the page cache, and are not synced.',
     targets: outcomes.flatMap(({ targets }) => targets),
