@@ -54,7 +54,8 @@ export async function concatParts(
   rows: number,
 ): Promise<void> {
   const kernel = kernelFor(whole);
-  await (kernel.concatAsync ?? kernel.concat)(whole, parts, rows);
+  if (kernel.concatAsync) await kernel.concatAsync(whole, parts, rows);
+  else kernel.concat(whole, parts, rows);
 }
 
 function checkedParts(
