@@ -55,3 +55,35 @@ assert pa.types.is_fixed_size_list(plain.type) and plain.to_pylist() == vectors.
   await w.fails(1, 'concat s0.arrow plain.npy --keep all -o out.arrow', /plain\.npy.*no columns/);
   await w.fails(2, 'concat s0.arrow --keep all --axis 1 -o out.arrow', /--axis 0/);
 });
+
+test('an empty list takes its row shape from the other inputs', async (context) => {
+  const w = workspace(context);
+  await runPython(
+    context,
+    `import os, sys, pyarrow as pa, polars as pl
+os.chdir(sys.argv[1])
+def write(name, rows, type):
+    table = pa.table({'id': pa.array(range(len(rows)), pa.int64()), 'v': pa.array(rows, type)})
+    with pa.ipc.new_stream(name, table.schema) as writer: writer.write_table(table)
+flat = pa.list_(pa.int32())
+write('full', [[1, 2, 3], [4, 5, 6]], flat)
+write('empty', [], flat)
+write('stated', [], pa.list_(pa.int32(), 0))
+write('ragged', [[], [[1, 2, 3]], [], [[4, 5, 6]]], pa.list_(flat))
+pl.DataFrame(schema={'id': pl.Int64, 'v': pl.List(pl.Int32)}).write_ipc('polars')`,
+    w.cwd,
+  );
+  const expected = {
+    dtype: 'int32',
+    shape: [2, 3],
+    data: Int32Array.of(1, 2, 3, 4, 5, 6),
+  } as const;
+  await w.succeeds('concat empty full polars --keep all -o kept.arrow');
+  await w.succeeds('concat polars kept.arrow -o all.npy');
+  await w.succeeds('append all.npy empty');
+  w.holds('all.npy', expected);
+  await w.succeeds('concat ragged --rows -o rows.npy');
+  w.holds('rows.npy', expected);
+  await w.fails(1, 'concat full stated -o out.npy', /stated.*\[0,0\]/);
+  await w.fails(1, 'append new.npy empty', /empty has no rows/);
+});

@@ -1,6 +1,6 @@
-import { concatSources } from '@tensorcat/core';
-import { appendTensor } from '@tensorcat/io';
-import { resolveInputs, warnUnless, withInputs } from '../inputs.js';
+import { concatSources, TensorcatError } from '@tensorcat/core';
+import { appendTensor, inspectOutput, type OpenedTensor } from '@tensorcat/io';
+import { lacksExtents, resolveInputs, warnUnless, withEmptyFitted, withInputs } from '../inputs.js';
 import { usageError } from '../options.js';
 import { interruptible } from '../terminal/interrupt.js';
 import { withProgress } from '../terminal/progress.js';
@@ -25,7 +25,8 @@ export async function append(
   const refs = await resolveInputs(args, options);
   checkOutputAmongInputs(output, args, refs);
   await withInputs(refs, options, async (sources) => {
-    const rows = concatSources(castAll(sources, options), { axis: axis ?? 0, limits });
+    const fitted = sources.some(lacksExtents) ? await fitToFile(output, sources) : sources;
+    const rows = concatSources(castAll(fitted, options), { axis: axis ?? 0, limits });
     noteLeftOut(otherColumnsOf(sources), options);
     const grown = await interruptible((signal) =>
       withProgress(options, (report) =>
@@ -54,4 +55,18 @@ export async function append(
       options,
     );
   });
+}
+
+/** For inputs that are all empty lists. A file started from them would take no later row. */
+async function fitToFile(output: string, sources: OpenedTensor[]): Promise<OpenedTensor[]> {
+  if (!(await inspectOutput(output, 0)).exists) {
+    throw new TensorcatError(
+      'NO_INPUTS',
+      `${sources[0]!.name} has no rows, so it gives no row shape to start ${output} with. ` +
+        'Append an input that has rows first.',
+    );
+  }
+  return withInputs([{ location: output }], { quiet: true }, async (file) =>
+    (await withEmptyFitted([...file, ...sources])).slice(1),
+  );
 }

@@ -33,6 +33,8 @@ export interface Placement {
   shape: number[];
   /** Logical axis i is stored axis `axes[i]`. */
   axes: number[];
+  /** The logical axes whose extent is 0 only because there is no list to measure. */
+  unknownAxes: number[];
 }
 
 interface Walk {
@@ -165,6 +167,7 @@ export function place(
 ): Placement {
   const shape = [...outer];
   const axes = [...outer.keys()];
+  const unknown = new Set<number>();
   for (const [depth, level] of column.levels.entries()) {
     const found = extentAt(depth);
     const dims = column.variable
@@ -174,11 +177,16 @@ export function place(
       const problem = `declares the shape ${formatShape(dims)}, but its lists hold ${found} values`;
       throw invalidFile(file, `${column.label} ${problem}`);
     }
+    for (const axis of found === undefined ? dims.keys() : []) {
+      const declared = column.variable ? column.variable.declared?.[axis] : level.size;
+      if (typeof declared !== 'number') unknown.add(shape.length + axis);
+    }
     axes.push(...(level.permutation ?? [...dims.keys()]).map((axis) => shape.length + axis));
     shape.push(...dims);
   }
   if (shape.length > MAX_RANK) {
     throw limitExceeded(file, `a tensor of rank ${shape.length}`, MAX_RANK);
   }
-  return { first, shape, axes };
+  const unknownAxes = [...axes.keys()].filter((axis) => unknown.has(axes[axis]!));
+  return { first, shape, axes, unknownAxes };
 }

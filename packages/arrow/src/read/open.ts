@@ -6,11 +6,12 @@ import { createWalk, type Placement } from '../column/walk.js';
 import { openContainer, toByteSource, type Table, type TensorMessages } from '../ipc/container.js';
 import type { TensorHeader } from '../ipc/message.js';
 import type { OpenArrowOptions } from '../options.js';
+import type { FittableSource } from './fit-empty.js';
 import { messageIndex, messageSource, noSuchMessage } from './tensor-message.js';
 
 export type ArrowFormat = 'arrow-file' | 'arrow-stream' | 'arrow-tensor-message';
 
-export interface ArrowSource extends TensorSource {
+export interface ArrowSource extends FittableSource {
   format: ArrowFormat;
   /** The table's columns but for the one that was read. */
   otherColumns: string[];
@@ -115,6 +116,7 @@ export async function openColumn(
       facts,
       release,
     );
+    if (placement.unknownAxes.length > 0) source.unknownAxes = placement.unknownAxes;
     if (unit === 'rows') source.name = `${bytes.name ?? 'The Arrow data'} row ${row}`;
     return source;
   });

@@ -8,16 +8,12 @@ import {
   type TensorSource,
   type TensorSpec,
 } from '@tensorcat/core';
-import {
-  checkInputCount,
-  describeValue,
-  forEachConcurrently,
-  reshapeSource,
-} from '@tensorcat/core/toolkit';
+import { checkInputCount, describeValue, forEachConcurrently } from '@tensorcat/core/toolkit';
 import { columnIndex } from '../column/select.js';
 import { fileError } from '../errors.js';
 import type { TableFormat } from '../ipc/encode.js';
 import type { WarningOptions } from '../options.js';
+import { fitEmpty } from '../read/fit-empty.js';
 import { rowOf, tensorField, type ColumnOptions } from '../write/column.js';
 import { tableFormat } from '../write/framing.js';
 import { commonMetadata, keptNames, mergeColumn } from './columns.js';
@@ -117,21 +113,12 @@ export async function encodeArrowTables(
   };
 }
 
-/** A column of lists with no rows cannot tell how long its lists are, and reads as `[0, 0]`. */
-function withEmptyFitted(sources: readonly TensorSource[]): TensorSource[] {
-  const empty = sources.find(({ shape }) => shape[0]! > 0)?.shape.with(0, 0) ?? [];
-  const fits = ({ shape }: TensorSource): boolean =>
-    shape.length === empty.length &&
-    shape.every((extent, axis) => [0, empty[axis]].includes(extent));
-  return sources.map((source) => (fits(source) ? reshapeSource(source, empty) : source));
-}
-
 function joinedTensor(
   shards: readonly Shard[],
   { tensor, limits }: ArrowTablesOptions,
 ): TensorSource {
   const own = shards.map((shard) => shard.tensor);
-  if (!tensor) return concatSources(withEmptyFitted(own), { axis: 0, limits });
+  if (!tensor) return concatSources(fitEmpty(own), { axis: 0, limits });
   const source = toSource(tensor, 'tensor');
   const rows = own.reduce((sum, { shape }) => sum + shape[0]!, 0);
   if (source.shape[0] === rows) return source;
