@@ -1,5 +1,6 @@
 // The only file that sees the password. What leaves it is an address without one, and errors in
 // our own words: those of ioredis carry the arguments of the command that failed.
+import { createRequire } from 'node:module';
 import { TensorcatError } from '@tensorcat/core';
 import type * as BullMq from 'bullmq';
 import type { Redis, RedisOptions } from 'ioredis';
@@ -58,11 +59,13 @@ function parseQueueUrl(text: string): { address: string; options: RedisOptions }
   );
 }
 
-async function loadLibraries(): Promise<[typeof BullMq, { Redis: typeof Redis }]> {
+/** Both are CommonJS. `import()` would first scan their files for names, and take twice as long. */
+function loadLibraries(): [typeof BullMq, { Redis: typeof Redis }] {
+  const load = createRequire(import.meta.url);
   try {
-    return await Promise.all([import('bullmq'), import('ioredis')]);
+    return [load('bullmq') as typeof BullMq, load('ioredis') as { Redis: typeof Redis }];
   } catch (cause) {
-    if (!String((cause as { code?: string }).code).endsWith('MODULE_NOT_FOUND')) throw cause;
+    if ((cause as { code?: string }).code !== 'MODULE_NOT_FOUND') throw cause;
     throw new TensorcatError(
       'MISSING_DEPENDENCY',
       'A queue needs BullMQ and ioredis. Install them with: npm install bullmq ioredis',
@@ -78,6 +81,21 @@ function unreachable(address: string, reason: string): TensorcatError {
   return new TensorcatError('QUEUE_UNREACHABLE', message, { address });
 }
 
+/**
+ * A worker waits for jobs on a duplicate of the connection. If it is closed late in an outage,
+ * BullMQ connects that duplicate once more, with nobody left to hear of a failure or to close it.
+ */
+function guardDuplicates(redis: Redis, mayConnect: () => boolean): void {
+  const duplicate = redis.duplicate.bind(redis);
+  redis.duplicate = ((override?: RedisOptions): Redis => {
+    const copy = duplicate(override);
+    const connect = copy.connect.bind(copy);
+    copy.connect = () =>
+      mayConnect() ? connect() : Promise.reject(new Error('Connection is closed.'));
+    return copy;
+  }) as Redis['duplicate'];
+}
+
 /** Fails at once if the server cannot be reached. Once it has been, reconnects for ever. */
 export async function connect(url: string, options: ConnectOptions = {}): Promise<Connection> {
   const { address, options: server } = parseQueueUrl(url);
@@ -87,7 +105,7 @@ export async function connect(url: string, options: ConnectOptions = {}): Promis
     const text = message || code || String(error);
     return password ? text.replaceAll(password, '***') : text;
   };
-  const [bullmq, ioredis] = await loadLibraries();
+  const [bullmq, ioredis] = loadLibraries();
   let reconnects = false;
   const redis = new ioredis.Redis({
     ...server,
@@ -110,6 +128,7 @@ export async function connect(url: string, options: ConnectOptions = {}): Promis
     clearTimeout(timer);
   }
   reconnects = true;
+  guardDuplicates(redis, () => reconnects);
   const stopReconnecting = (): void => void (reconnects = false);
   let state: 'up' | 'down' | 'closed' = 'up';
   const announce = (from: typeof state, to: typeof state) => (): void => {

@@ -1,8 +1,9 @@
 import { spawnSync } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { connectCluster, startWorker } from '@tensorcat/cluster';
 import { freePort, requireValkey } from '@tensorcat/fixtures';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { RANGES, until, useCluster } from './setup.js';
 
 async function failureOf(attempt: Promise<unknown>) {
@@ -54,8 +55,7 @@ test('an input URL with a password is kept out of the queue', async (context) =>
 });
 
 test('while the server is away, a follower can give up and a worker can stop', async (context) => {
-  const { valkey, redis, request, addWorker } = await useCluster(context);
-  redis.on('error', () => undefined);
+  const { valkey, request, addWorker } = await useCluster(context);
   const changes = [];
   const onConnection = (connected) => changes.push(connected);
   const cluster = await connectCluster(valkey.url, { onConnection });
@@ -77,8 +77,7 @@ test('while the server is away, a follower can give up and a worker can stop', a
 });
 
 test('a worker that loses the server while it is stopping still stops', async (context) => {
-  const { valkey, redis, cluster, request, addWorker, gate } = await useCluster(context);
-  redis.on('error', () => undefined);
+  const { valkey, cluster, request, addWorker, gate } = await useCluster(context);
   const { held, release, roots } = await gate();
   const worker = await addWorker({ roots, concurrency: 1 });
   await cluster.submit(request, RANGES);
@@ -89,12 +88,27 @@ test('a worker that loses the server while it is stopping still stops', async (c
   await expect(closing).resolves.toBeUndefined();
 });
 
+test('a worker that stops late in an outage does not connect again', async (context) => {
+  const { valkey, redis, queue, addWorker } = await useCluster(context);
+  // BullMQ resets its connection once a wait is a second overdue. A delayed job shortens the wait.
+  await queue.add('soon', {}, { delay: 1000 });
+  const worker = await addWorker();
+  await until(async () => /cmd=bzpopmin/.test(String(await redis.client('LIST'))));
+  await valkey.kill();
+  await sleep(2500);
+  const printed = vi.spyOn(console, 'error');
+  context.onTestFinished(() => printed.mockRestore());
+  await worker.close();
+  await sleep(200);
+  expect(printed.mock.calls).toEqual([]);
+});
+
 test('gives the install command when BullMQ is not installed', async () => {
-  const hook = `export const resolve = (name, context, next) =>
-    next(name === 'bullmq' ? 'not-installed' : name, context);`;
   const script = `
-    import { register } from 'node:module';
-    register('data:text/javascript,' + encodeURIComponent(${JSON.stringify(hook)}));
+    import Module from 'node:module';
+    const resolve = Module._resolveFilename;
+    Module._resolveFilename = (name, ...rest) =>
+      resolve.call(Module, name === 'bullmq' ? 'not-installed' : name, ...rest);
     const { connectCluster } = await import('@tensorcat/cluster');
     await connectCluster('redis://127.0.0.1:${await freePort()}').catch((e) => console.log(e.code, e.message));`;
   const { stdout } = spawnSync(process.execPath, ['--input-type=module', '-e', script]);

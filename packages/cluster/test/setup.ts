@@ -1,3 +1,4 @@
+import type { EventEmitter } from 'node:events';
 import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
@@ -35,6 +36,8 @@ export async function useCluster(context: TestContext) {
   const cluster = await connectCluster(valkey.url);
   const redis = new Redis(valkey.url);
   const queue = new Queue('tensorcat', { connection: redis });
+  // Without listeners, a test that kills the server would print each refused connection.
+  for (const emitter of [redis, queue] as EventEmitter[]) emitter.on('error', () => undefined);
   context.onTestFinished(async () => {
     await Promise.all([cluster.close(), queue.close()]);
     redis.disconnect();
