@@ -82,7 +82,11 @@ async function planInput(
   const source = await openTensor(location, { ...options, select, as: request.as });
   await source.close?.();
   const { origin, dtype, shape, tensorName } = source;
-  if (!origin) throw notShared(location, 'it is not a file or an object. Save it first.');
+  if (!origin)
+    throw notShared(
+      location,
+      'it has no version, as with a pipe or a server that sends no ETag. Save it to a file first.',
+    );
   return { location: shared, version: origin.version, select, dtype, shape, tensorName };
 }
 
