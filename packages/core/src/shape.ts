@@ -22,7 +22,9 @@ export function formatShape(shape: readonly number[]): string {
 }
 
 export function sameShape(a: readonly number[], b: readonly number[]): boolean {
-  return a.length === b.length && a.every((extent, dim) => extent === b[dim]);
+  // A plain loop, since `stack` calls this for each of thousands of inputs.
+  for (let dim = 0; dim < a.length; dim++) if (a[dim] !== b[dim]) return false;
+  return a.length === b.length;
 }
 
 export function isCount(value: unknown): value is number {

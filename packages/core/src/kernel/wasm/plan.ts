@@ -1,5 +1,5 @@
 // Turns "these columns go there" into calls of the loops.
-import { BLEND_SOURCES, upTo, type Loops } from './loops.js';
+import { BLEND_SOURCES, upTo, type Loop, type Loops } from './loops.js';
 
 /** Sixteen rows of any width are whole vectors, so byte patterns repeat after that many. */
 export const PERIOD_ROWS = 16;
@@ -15,8 +15,22 @@ export interface Column {
   width: number;
 }
 
+/** A loop, the rows that one turn of it moves, and its parameters after the count, for row 0. */
+export interface Step {
+  loop: Loop;
+  turnRows: number;
+  parameters: number[];
+}
+
 /** Moves `count` rows from `row` on. `row` is a multiple of the period; it may finish the last one. */
-export type Step = (row: number, count: number) => void;
+export function runStep({ loop, turnRows, parameters }: Step, row: number, count: number): void {
+  const turn = row / turnRows;
+  // prettier-ignore
+  const [to = 0, ts = 0, a = 0, as = 0, ax = 0, b = 0, bs = 0, bx = 0, c = 0, cs = 0, cx = 0, d = 0, ds = 0, dx = 0] = parameters;
+  // Spelled out, because a spread call into WebAssembly is several times slower.
+  // prettier-ignore
+  loop(Math.ceil(count / turnRows), to + turn * ts, ts, a + turn * as, as, ax, b + turn * bs, bs, bx, c + turn * cs, cs, cx, d + turn * ds, ds, dx);
+}
 
 /** Bytes of one vector that come from one 16-byte window. */
 interface Pick {
@@ -28,8 +42,7 @@ interface Pick {
 function copyStep({ functions }: Loops, { to, toStride, from, fromStride, width }: Column): Step {
   const size = Math.min(16, 1 << (31 - Math.clz32(width)));
   const loop = functions[width > 32 ? 'run' : (width === size ? 'word' : 'pair') + size]!;
-  return (row, count) =>
-    loop(count, to + row * toStride, toStride, from + row * fromStride, fromStride, width - size);
+  return { loop, turnRows: 1, parameters: [to, toStride, from, fromStride, width - size] };
 }
 
 /** One step for the columns from `first` on, if enough of them are equally wide to fill a vector. */
@@ -47,17 +60,11 @@ function transposeStep(
   const next = columns[first + 1]!;
   const fromLine = fromStride === width ? next.from - from : fromStride;
   const toLine = toStride === width ? next.to - to : toStride;
-  const loop = functions[`transpose${width}`]!;
-  return (row, count) =>
-    loop(
-      Math.ceil(count / lines),
-      to + row * toStride,
-      lines * toStride,
-      from + row * fromStride,
-      lines * fromStride,
-      fromLine,
-      toLine,
-    );
+  return {
+    loop: functions[`transpose${width}`]!,
+    turnRows: lines,
+    parameters: [to, lines * toStride, from, lines * fromStride, fromLine, toLine],
+  };
 }
 
 /** For each vector written in one period, by address: its stride, and the windows that fill it. */
@@ -102,28 +109,7 @@ function blendSteps(
         new Uint8Array(memory).set(pick.mask, masksEnd);
         return [pick.from, pick.stride, (masksEnd += 16) - 16];
       });
-      const [a, as, am, b = 0, bs = 0, bm = 0, c = 0, cs = 0, cm = 0, d = 0, ds = 0, dm = 0] =
-        sources as [number, number, number, ...number[]];
-      steps.push((row, count) => {
-        const n = row / PERIOD_ROWS;
-        loop(
-          Math.ceil(count / PERIOD_ROWS),
-          to + n * stride,
-          stride,
-          a + n * as,
-          as,
-          am,
-          b + n * bs,
-          bs,
-          bm,
-          c + n * cs,
-          cs,
-          cm,
-          d + n * ds,
-          ds,
-          dm,
-        );
-      });
+      steps.push({ loop, turnRows: PERIOD_ROWS, parameters: [to, stride, ...sources] });
       // What has been built so far is a source of the next round.
       if (picks.length > 0) picks.unshift({ from: to, stride, mask: upTo(16) });
     }
