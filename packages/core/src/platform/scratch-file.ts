@@ -9,10 +9,12 @@ export async function openScratchFile(directory?: string): Promise<ScratchFile> 
   const path = process
     .getBuiltinModule('node:path')
     .join(folder, `.tensorcat-${crypto.randomUUID()}`);
-  function fail(cause: Error): never {
+  function fail(cause: NodeJS.ErrnoException): never {
+    const full = ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(cause.code!);
     throw new TensorcatError(
-      'IO_ERROR',
-      `Cannot keep temporary data in ${folder}: ${cause.message}. Make room there` +
+      full ? 'NO_SPACE' : 'IO_ERROR',
+      `Cannot keep temporary data in ${folder}: ${cause.message}. ` +
+        (full ? 'Make room there' : 'Make it a folder that can be written') +
         (directory === undefined ? ', or set TMPDIR to another folder.' : ', or write elsewhere.'),
       { location: folder, cause },
     );
