@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtemp, readFile, rm } from 'node:fs/promises';
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -59,6 +59,18 @@ export async function inTemporaryFolder<T>(work: (folder: string) => Promise<T>)
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
+}
+
+/**
+ * Writes a file and removes it, so that the next one is written into memory already touched. Some
+ * virtual machines give free memory back to their host within seconds, and getting it again costs
+ * more than the copy being timed, by an amount that depends on what ran before.
+ */
+export async function warmPages(folder: string, bytes: number): Promise<void> {
+  const path = join(folder, 'warm');
+  const block = new Uint8Array(2 ** 22);
+  await writeFile(path, Array<Uint8Array>(Math.ceil((1.2 * bytes) / block.length)).fill(block));
+  await rm(path);
 }
 
 export interface ProcessCost {

@@ -3,7 +3,7 @@ import { blocksOf, checkCount, mapAhead, withStaging } from '@tensorcat/core/too
 import type { CopyOptions, RangeOptions } from './store.js';
 
 export const DEFAULT_MEMORY = 96 * 2 ** 20;
-const DEFAULT_BLOCK_BYTES = 2 ** 22;
+const DEFAULT_BLOCK_BYTES = 2 ** 23;
 const PAGE_BYTES = 2 ** 12;
 const MOST_BLOCKS = 3;
 /** One block is written while the next is read. */

@@ -12,6 +12,7 @@ import {
   formatSummary,
   inTemporaryFolder,
   measureProcess,
+  warmPages,
   type ProcessCost,
   type Summary,
 } from '../measure.js';
@@ -62,12 +63,14 @@ function shrink(full: Case): Case {
 async function race(
   rounds: number,
   folder: string,
+  warmBytes: number,
   contestants: Record<string, Contestant>,
 ): Promise<Record<string, Result>> {
   const peaks = new Map<string, number>();
   const timers = Object.entries(contestants).map(([name, contestant]) => {
     const sample = async (): Promise<number> => {
       const output = join(folder, contestant.output);
+      await warmPages(folder, warmBytes);
       const { milliseconds, peakMiB } = await contestant.run(output);
       if (!peaks.has(name)) await contestant.check?.(output);
       peaks.set(name, Math.max(peakMiB, peaks.get(name) ?? 0));
@@ -110,12 +113,13 @@ async function measureCase(
   });
   const rounds = quick ? 1 : 7;
   const casts = (job.casts ?? []).map((dtype) => [`--cast ${dtype}`, tensorcat(dtype)] as const);
-  // Only outputs of one size alternate. A virtual machine gives back memory that a smaller output
-  // leaves unused, and the next larger one would pay to get it again.
-  const ours = {
-    ...(await race(rounds, folder, { cat: { output: 'out', run: cat }, tensorcat: tensorcat() })),
-    ...(await race(rounds, folder, Object.fromEntries(casts))),
-  };
+  // Enough for 2 GiB of output, or for 1 GiB and as much scratch space.
+  const warmBytes = quick ? 0 : 2 ** 31;
+  const ours = await race(rounds, folder, warmBytes, {
+    cat: { output: 'out', run: cat },
+    tensorcat: tensorcat(),
+    ...Object.fromEntries(casts),
+  });
   if (quick) return ours;
   const python = await benchPython();
   const peers = Object.entries(job.peers).map(([name, script]): [string, Contestant] => [
@@ -127,7 +131,7 @@ async function measureCase(
       check: (output) => checkJoin(output, job, job.axis),
     },
   ]);
-  return { ...ours, ...(await race(3, folder, Object.fromEntries(peers))) };
+  return { ...ours, ...(await race(3, folder, warmBytes, Object.fromEntries(peers))) };
 }
 
 function ratioTarget(measure: string, ratio: number, most: number, of: string): Target {
@@ -181,7 +185,9 @@ export const run: Suite = async ({ quick, only = '' }) => {
       'sync. tensorcat writes an Arrow file, and the peers a `.npy`. The first three cases hold 2 GiB: ' +
       'four of `[131072,1024]`, and for the narrow one `[2^27,3]` + `[2^27,1]`. The 10,000 files are ' +
       '`[1000,27]` each, 1 GiB in all, joined on axis 1. `cat` copies the same files end to end. ' +
-      'Figures are medians of 7 alternating runs, or 3 for the peers, whose RSS counts mapped pages.',
+      'Figures are medians of 7 alternating runs, or 3 for the peers, whose RSS counts mapped pages. ' +
+      'Before every run a file of 2.4 GiB is written and removed, so that each program writes into memory ' +
+      'already touched. Without that, a virtual machine that returns free memory to its host can double any of these times.',
     targets: [],
     tables: [],
   };

@@ -9,6 +9,7 @@ import {
   formatSummary,
   inTemporaryFolder,
   measureProcess,
+  warmPages,
   type Summary,
 } from '../measure.js';
 import { benchPython, PYTHON_ENV } from '../python.js';
@@ -89,6 +90,7 @@ function measure(
     await runProgram('cmp', [outputs.ours, outputs.peer]);
     const afresh = (who: Contestant) => async (): Promise<number> => {
       await Promise.all(Object.values(outputs).map((path) => rm(path, { force: true })));
+      await warmPages(folder, 2 * rows * COLUMNS * 4);
       return convert(who);
     };
     const time = await alternate(rounds, { ours: afresh('ours'), peer: afresh('peer') });
@@ -142,7 +144,7 @@ export const run: Suite = async ({ quick, only = '' }) => {
     method:
       `\`tensorcat concat INPUT -o out.npy\` converts float32 \`[N,${COLUMNS}]\`, beside a Python script that loads ` +
       'the same file and saves it row-major. The two outputs are compared byte for byte first. Each Feather file is ' +
-      'a single batch. Times are medians of whole processes, start-up included, with the input in the page cache.',
+      'a single batch. Times are medians of whole processes, start-up included, with the input in the page cache, writing into memory already touched.',
     targets,
     tables: [
       {
