@@ -4,6 +4,7 @@ import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { seededRandom } from '@tensorcat/fixtures';
 
 export const CLI = fileURLToPath(new URL('../../../apps/cli/bin/tensorcat.js', import.meta.url));
 
@@ -33,16 +34,20 @@ export async function timed(work: () => unknown): Promise<number> {
   return performance.now() - start;
 }
 
-/** Takes one sample of each contestant in turn, so that a noisy spell falls on all of them. */
+/**
+ * Takes one sample of each contestant in every round, so that a noisy spell falls on all of them.
+ * The order changes, so that none always inherits the heap and the cache of the same other.
+ */
 export async function alternate<Name extends string>(
   rounds: number,
   contestants: Record<Name, () => Promise<number>>,
 ): Promise<Record<Name, Summary>> {
   const names = Object.keys(contestants) as Name[];
   const samples = names.map((): number[] => []);
+  const random = seededRandom(1);
   for (let round = 0; round < rounds; round++) {
-    for (let turn = 0; turn < names.length; turn++) {
-      const at = (round + turn) % names.length;
+    for (const waiting = [...names.keys()]; waiting.length > 0;) {
+      const at = waiting.splice(random.int(0, waiting.length - 1), 1)[0]!;
       samples[at]!.push(await contestants[names[at]!]());
     }
   }
