@@ -4,7 +4,7 @@ import { elementSize, type DType } from './dtype.js';
 import { describeInput, describeValue, TensorcatError } from './errors.js';
 import { elementCount, formatShape, resolveAxis } from './shape.js';
 import type { PlanOptions, TensorSpec } from './types.js';
-import { checkSpec, isShape } from './validate.js';
+import { checkOptions, checkSpec, isShape } from './validate.js';
 
 export const MAX_INPUTS = 10_000;
 export const MAX_ELEMENTS = 2_147_483_647;
@@ -51,6 +51,7 @@ export function checkInputList(inputs: unknown, options?: PlanOptions): void {
     const message = `The inputs are ${describeValue(inputs)}. Pass an array of tensors.`;
     throw new TensorcatError('INVALID_TENSOR', message);
   }
+  checkOptions(options, 'axis: 1');
   checkInputCount(inputs.length, options);
 }
 

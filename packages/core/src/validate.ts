@@ -110,3 +110,10 @@ export function checkCount(option: string, value: unknown, least = 1): asserts v
     { option, value },
   );
 }
+
+/** Other libraries take an axis, a shape or a dtype in this place. Ignoring one would mislead. */
+export function checkOptions(options: unknown, example: string): void {
+  if (options === undefined || (typeof options === 'object' && !Array.isArray(options))) return;
+  const message = `The options are ${describeValue(options)}. Name them: { ${example} }.`;
+  throw new TensorcatError('INVALID_OPTION', message);
+}

@@ -127,3 +127,14 @@ test('split checks its sizes', () => {
     expect(failureOf(() => split(input, { sizes })).code).toBe('INVALID_OPTION');
   }
 });
+
+test('an axis, a shape or a dtype in the place of the options is refused, not ignored', () => {
+  const square = tensor([1, 2, 3, 4], { shape: [2, 2] });
+  const calls = [
+    () => concat([square, square], 1 as never),
+    () => stack([square, square], 0 as never),
+    () => tensor([1, 2, 3, 4], [2, 2] as never),
+    () => tensor([1], 'int32' as never),
+  ];
+  for (const call of calls) expect(failureOf(call).code).toBe('INVALID_OPTION');
+});

@@ -1,7 +1,7 @@
 import type { DType } from '../dtype.js';
 import { allocate } from '../memory.js';
 import type { Tensor } from '../types.js';
-import { checkTensor } from '../validate.js';
+import { checkOptions, checkTensor } from '../validate.js';
 import { checkDType } from './cast.js';
 import { convertElements } from './elements.js';
 import { fromForeign, fromTypedArray, type ForeignTensor } from './foreign.js';
@@ -23,13 +23,14 @@ export interface TensorOptions<D extends DType = DType> {
  */
 export function tensor<D extends DType = DType>(
   values: TensorLike,
-  options: TensorOptions<D> = {},
+  options?: TensorOptions<D>,
 ): Tensor<D> {
-  if (options.dtype !== undefined) checkDType(options.dtype);
-  const found = recognise(values, options.dtype);
-  const dtype = options.dtype ?? found.dtype;
+  checkOptions(options, 'dtype, shape');
+  if (options?.dtype !== undefined) checkDType(options.dtype);
+  const found = recognise(values, options?.dtype);
+  const dtype = options?.dtype ?? found.dtype;
   const { data } = dtype === found.dtype ? found : convert(found, dtype);
-  const shape = options.shape ?? found.shape;
+  const shape = options?.shape ?? found.shape;
   const result = { dtype, shape: Array.isArray(shape) ? [...shape] : shape, data };
   checkTensor(result, 'The value given to tensor()');
   return result as Tensor<D>;
