@@ -3,9 +3,11 @@ import { TensorcatError } from './errors.js';
 import { prepareOutput, uninitialisedBuffer } from './kernel/select.js';
 import { elementCount, formatShape } from './shape.js';
 import type { Tensor, TensorSpec } from './types.js';
+import { checkSpec } from './validate.js';
 
 /** A tensor of zeros. */
 export function allocate<D extends DType>(spec: TensorSpec<D>): Tensor<D> {
+  checkSpec(spec, 'The value given to allocate()');
   return newTensor(spec, true);
 }
 

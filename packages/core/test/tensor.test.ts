@@ -1,4 +1,4 @@
-import { tensor, toArray } from '@tensorcat/core';
+import { allocate, tensor, toArray } from '@tensorcat/core';
 import ndarray from 'ndarray';
 import * as ort from 'onnxruntime-node';
 import { expect, test } from 'vitest';
@@ -138,4 +138,12 @@ test('zarrita chunks: row-major, transposed and bool', async () => {
     [false, true, false],
     [false, false, false],
   ]);
+});
+
+test.each([
+  ['f32', [2]],
+  ['int8', [-1]],
+  ['int8', [1.5]],
+])('allocate refuses %s %j', (dtype, shape) => {
+  expect(failureOf(() => allocate({ dtype, shape } as never)).code).toBe('INVALID_TENSOR');
 });
