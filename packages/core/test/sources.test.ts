@@ -181,3 +181,12 @@ test('a failed read settles only after its neighbours, and an abort stops it', a
     /abort/,
   );
 });
+
+test('a read into an array of wider elements is refused', async () => {
+  const input = randomTensor('float32', [2, 2], 1);
+  for (const source of [toSource(input), concatSources([input, input])]) {
+    await expect(source.read(0, new Float32Array(2) as never)).rejects.toMatchObject({
+      code: 'INVALID_OUTPUT',
+    });
+  }
+});

@@ -1,4 +1,4 @@
-import { TensorcatError } from '../errors.js';
+import { describeValue, TensorcatError } from '../errors.js';
 import { bytesOf } from '../memory.js';
 import { isCount } from '../shape.js';
 import type { ByteSource, RangeReader, ReadOptions } from '../types.js';
@@ -16,6 +16,22 @@ export function checkRange(
       'Keep the range inside it.',
     { byteOffset, length, size },
   );
+}
+
+/** For a `read` that users call: the length of a wider array would pass for a count of bytes. */
+export function checkRead(
+  reader: { name?: string },
+  size: number,
+  byteOffset: number,
+  into: Uint8Array,
+): void {
+  if (into?.BYTES_PER_ELEMENT !== 1) {
+    throw new TensorcatError(
+      'INVALID_OUTPUT',
+      `read fills a Uint8Array, not ${describeValue(into)}. Pass a Uint8Array over the same memory, or use readTensor.`,
+    );
+  }
+  checkRange(reader, size, byteOffset, into.length);
 }
 
 /** A source over the bytes of an array of any size. It does not copy them. */
@@ -38,7 +54,7 @@ export function sliceBytes(reader: RangeReader, start: number, size: number): By
     name: reader.name,
     origin: reader.origin,
     async read(byteOffset, into, options) {
-      checkRange(reader, size, byteOffset, into.length);
+      checkRead(reader, size, byteOffset, into);
       await reader.read(start + byteOffset, into, options);
     },
     locate: (byteOffset, length) => reader.locate?.(start + byteOffset, length),

@@ -14,7 +14,7 @@ import {
 import { byteSize, elementCount } from '../shape.js';
 import type { PlanOptions, ReadOptions, Tensor, TensorSource } from '../types.js';
 import { checkData, isSource } from '../validate.js';
-import { checkRange } from './bytes.js';
+import { checkRead } from './bytes.js';
 import { forEachConcurrently } from './concurrency.js';
 import { blocksOf } from './source.js';
 import { withStaging } from './staging.js';
@@ -59,7 +59,7 @@ export function concatSources<D extends DType>(
     tensorName: names.size === 1 ? [...names][0] : undefined,
     async read(byteOffset, into, readOptions) {
       readOptions?.signal?.throwIfAborted();
-      checkRange({ name: 'the concatenation' }, size, byteOffset, into.length);
+      checkRead({ name: 'the concatenation' }, size, byteOffset, into);
       if (direct) return readRuns(join, byteOffset, into, readOptions);
       for (const { offset, length } of blocksOf(0, into.length, TILE_BYTES)) {
         await readTile(join, byteOffset + offset, bytesOf(into, offset, length), readOptions);

@@ -10,7 +10,7 @@ import { byteSize } from '../shape.js';
 import type { PlanOptions, RangeReader, ReadOptions, Tensor, TensorSource } from '../types.js';
 import { checkCount, isSource } from '../validate.js';
 import { BANDS_KEPT, cacheBands } from './band-cache.js';
-import { checkRange } from './bytes.js';
+import { checkRead } from './bytes.js';
 import { concatSources, type ConcatSource } from './concat-sources.js';
 import { forEachConcurrently } from './concurrency.js';
 import type { Scratch } from './scratch.js';
@@ -80,7 +80,7 @@ export function concatInGroups<D extends DType>(
     scratchBytes: Math.min(plan.rows, BANDS_KEPT * bandRows) * mergedWidth,
     close: bands.close,
     async read(byteOffset, into, readOptions) {
-      checkRange({ name: 'the concatenation' }, byteSize(plan), byteOffset, into.length);
+      checkRead({ name: 'the concatenation' }, byteSize(plan), byteOffset, into);
       for (const { outputOffset, length } of outputRuns(bandEdges, byteOffset, into.length)) {
         const part = bytesOf(into, outputOffset - byteOffset, length);
         const index = Math.floor(outputOffset / outputPerBand);

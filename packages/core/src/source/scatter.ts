@@ -6,7 +6,7 @@ import { byteSize, elementCount, resolveAxis } from '../shape.js';
 import { splitSource, type SplitOptions } from '../split.js';
 import type { ReadOptions, Tensor, TensorSource } from '../types.js';
 import { checkCount } from '../validate.js';
-import { checkRange } from './bytes.js';
+import { checkRead } from './bytes.js';
 import { forEachConcurrently } from './concurrency.js';
 import { readBlocks } from './read-blocks.js';
 import { createScratch, type Scratch } from './scratch.js';
@@ -60,7 +60,7 @@ export function splitInOnePass<D extends DType>(
       let dealt: Promise<void> | undefined;
       const parts = plain.map((part, at) =>
         withRead(part, async (byteOffset, into) => {
-          checkRange(part, byteSize(part), byteOffset, into.length);
+          checkRead(part, byteSize(part), byteOffset, into);
           await (dealt ??= deal(source, { widths, rowBytes, tileRows }, scratches, options));
           await scratches[at]!.read(byteOffset, into);
         }),
