@@ -175,6 +175,17 @@ test('an input that changes after it was read keeps the job from committing', as
   expectOnly();
 });
 
+test('a commit that is repeated succeeds, though it has replaced one of its own inputs', async (context) => {
+  const { cluster, queue, request, addWorker, run, expectOutput } = await useCluster(context);
+  await addWorker();
+  request.output = request.inputs[0];
+  const { id } = await run({ force: true });
+  // As after a worker that dies between the commit and its report.
+  await (await queue.getJob(id)).retry('completed');
+  expect((await cluster.follow(id)).state).toBe('completed');
+  await expectOutput();
+});
+
 test('an I/O error is tried again, and fails the job only after the last attempt', async (context) => {
   const { cluster, root, request, events, addWorker, expectOutput, expectOnly } =
     await useCluster(context);

@@ -121,6 +121,20 @@ async function gatherReceipts(
   return undefined;
 }
 
+async function commitOutput(
+  { plan, staged }: JobData,
+  receipts: Receipt[],
+  roots: Roots,
+): Promise<void> {
+  const store = await outputStoreFor(staged.location);
+  await checkUnchanged(plan, roots).catch(async (error: unknown) => {
+    // Once an earlier try has taken the staged output, the inputs no longer matter. It may even
+    // have replaced one, and to report a failure would have the job run again on its own result.
+    if (await store.holds(staged, receipts).catch(() => true)) throw error;
+  });
+  await store.commit(staged, receipts);
+}
+
 /** Queues the ranges and returns undefined, or commits once all are written. */
 export async function advanceJob(
   { queue, roots }: TaskContext,
@@ -134,8 +148,7 @@ export async function advanceJob(
     const receipts = await gatherReceipts(queue, parent, data);
     if (!receipts) return undefined;
     onCommit();
-    await checkUnchanged(data.plan, roots);
-    await (await outputStoreFor(staged.location)).commit(staged, receipts);
+    await commitOutput({ plan: data.plan, staged }, receipts, roots);
     return { version: await versionOf(staged.location).catch(() => undefined) };
   } catch (error) {
     // A worker that has lost its lock leaves the job to the one that has it now.
