@@ -27,6 +27,13 @@ function rangeReading(gatedOffset: number) {
   return Math.floor((2 * gatedOffset + 4096) / RANGE_BYTES);
 }
 
+/** What a worker says of its tasks. On a busy machine, warnings of late locks come in between. */
+function eventsOf({ lines }: { lines: string[] }) {
+  return lines.map((line) => JSON.parse(line)).filter(({ task }) => task !== undefined);
+}
+
+const hasEnded = (event) => event !== undefined && event.type !== 'started';
+
 async function runLocally(folder: string) {
   const inputs = ['a.npy', 'b.npy'].map((name) => join(folder, name));
   for (const [index, input] of inputs.entries()) await writeTensor(input, tensors[index]);
@@ -71,7 +78,11 @@ async function startMidJob(context: TestContext, store: string, lockSeconds: num
   const submit = () => launch(context, ['concat', ...jobArgs, ...queue]);
   const submitter = submit();
   const expected = await (localRun ??= runLocally(temporaryFolder(context)));
-  await until(() => new Set(gate.held.map(rangeReading)).size >= workers.length);
+  await until(
+    () =>
+      new Set(gate.held.map(rangeReading)).size >= workers.length &&
+      workers.every((worker) => eventsOf(worker).at(-1)?.type === 'started'),
+  );
 
   async function expectSuccess(follower = submitter) {
     const { status, stderr } = await follower.finished;
@@ -81,7 +92,7 @@ async function startMidJob(context: TestContext, store: string, lockSeconds: num
   }
   const started = () =>
     workers
-      .flatMap(({ lines }) => lines.map((line) => JSON.parse(line)))
+      .flatMap(eventsOf)
       .filter(({ type }) => type === 'started')
       .map(({ task }) => task);
   return { valkey, queue, gate, workers, submit, submitter, output, started, expectSuccess };
@@ -92,7 +103,7 @@ describe.for(['a filesystem', 'S3'])("on %s, the output is a local run's after",
     const { gate, workers, started, expectSuccess } = await startMidJob(context, store, 1);
     workers[0].child.kill('SIGKILL');
     await workers[0].finished;
-    const lost = JSON.parse(workers[0].lines.at(-1)!).task;
+    const lost = eventsOf(workers[0]).at(-1).task;
     gate.release();
     await expectSuccess();
     expect(started().filter((task) => task === lost).length).toBeGreaterThan(1);
@@ -108,9 +119,8 @@ describe.for(['a filesystem', 'S3'])("on %s, the output is a local run's after",
     // A late write of the same bytes would not show, so the file is overwritten in place first.
     if (store !== 'S3') writeFileSync(output, Buffer.alloc(statSync(output).size), { flag: 'r+' });
     const [before, { origin }] = [await contentOf(output), await openBytes(output)];
-    const linesBefore = frozen.lines.length;
     frozen.child.kill('SIGCONT');
-    await until(() => frozen.lines.slice(linesBefore).some((line) => /failed|finished/.test(line)));
+    await until(() => hasEnded(eventsOf(frozen).at(-1)));
     frozen.child.kill('SIGTERM');
     expect((await frozen.finished).status).toBe(0);
     expect((await openBytes(output)).origin).toEqual(origin);
@@ -127,7 +137,7 @@ describe.for(['a filesystem', 'S3'])("on %s, the output is a local run's after",
     await valkey.kill();
     gate.release();
     // Each finishes its range with nobody to tell.
-    await until(() => workers.every(({ lines }) => /failed|finished/.test(lines.at(-1)!)));
+    await until(() => workers.every((worker) => hasEnded(eventsOf(worker).at(-1))));
     await until(() => submitter.stderr.includes('lost the queue'));
     await valkey.restart();
     await expectSuccess();

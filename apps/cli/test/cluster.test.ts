@@ -55,7 +55,7 @@ test('says that no worker is listening; Ctrl-C detaches; status, cancel and atta
   expect(interrupted.stderr).toContain(`tensorcat job attach ${id} --queue redis://127.0.0.1`);
 
   const listed = await run('job', 'status');
-  expect(listed.stdout).toMatch(
+  expect(listed.stdout, listed.stderr).toMatch(
     new RegExp(`^${id} +waiting +0% .*uint16 \\[80,300\\].*out.npy\n$`),
   );
   const cancelled = await run('job', 'cancel', id, '--json');
