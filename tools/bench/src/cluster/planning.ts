@@ -29,7 +29,7 @@ export async function measurePlanning(
   folder: string,
   server: string,
   inputs: number,
-): Promise<{ target: Target; table: Table }> {
+): Promise<{ targets: Target[]; table: Table }> {
   const shards = join(folder, 'sparse');
   writeSparseShards(shards, inputs);
   const cluster = await connectCluster(server);
@@ -54,12 +54,14 @@ export async function measurePlanning(
     assert.deepEqual(shape, [inputs * SHARD.shape[0], SHARD.shape[1]]);
     const job = `${(size / 2 ** 40).toFixed(1)} TiB over ${inputs.toLocaleString('en-US')} inputs`;
     return {
-      target: {
-        measure: `Peak RSS to plan and submit ${job}`,
-        target: `under ${MOST_MIB} MiB`,
-        result: `${Math.round(peakMiB)} MiB`,
-        met: peakMiB < MOST_MIB,
-      },
+      targets: [
+        {
+          measure: `Peak RSS to plan and submit ${job}`,
+          target: `under ${MOST_MIB} MiB`,
+          result: `${Math.round(peakMiB)} MiB`,
+          met: peakMiB < MOST_MIB,
+        },
+      ],
       table: {
         caption:
           'Planning: `concat --queue --detach` reads every header of a folder of sparse files, begins an S3 upload and queues the job.',

@@ -1,8 +1,8 @@
 // The same join by the command alone and through workers, each worker a process of its own.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { open, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { checkJoin, writeShards } from '../files/shards.js';
 import { alternate, CLI, formatRatio, formatSummary, measureProcess } from '../measure.js';
 import type { Table, Target } from '../report.js';
@@ -27,11 +27,18 @@ async function startWorker(queue: string, root: string): Promise<() => Promise<u
   return () => (worker.kill(), exited);
 }
 
+/** Otherwise the next contestant that syncs would pay for the freeing of this file's blocks. */
+async function removeSynced(path: string): Promise<void> {
+  await rm(path);
+  const folder = await open(dirname(path), 'r');
+  await folder.sync().finally(() => folder.close());
+}
+
 export async function compareWorkers(
   folder: string,
   server: string,
   { bytes, rounds }: { bytes: number; rounds: number },
-): Promise<{ target: Target; table: Table }> {
+): Promise<{ targets: Target[]; table: Table }> {
   const shards = {
     rows: bytes / SHARDS / COLUMNS / 4,
     columns: Array<number>(SHARDS).fill(COLUMNS),
@@ -44,7 +51,7 @@ export async function compareWorkers(
       const args = [CLI, 'concat', ...inputs, '--axis', '0', '-o', output, ...flags];
       const { milliseconds } = await measureProcess(process.execPath, args);
       await checkJoin(output, shards, 0);
-      rmSync(output);
+      await removeSynced(output);
       return milliseconds;
     };
   // Database 1 has one worker and database 2 has two, so that the contestants can take turns.
@@ -59,14 +66,17 @@ export async function compareWorkers(
       'Two workers': timeWith('--queue', `${server}/2`),
     });
     const [unsynced, synced] = [times['Local run'], times['Local run, `--durable`']];
-    const ratio = times['One worker'].median / synced.median;
+    const baselines = { 'a local run': unsynced, 'a local run that also syncs': synced };
     return {
-      target: {
-        measure: 'One worker over a local run, both synced',
-        target: `at most ${MOST_RATIO}x`,
-        result: formatRatio(ratio),
-        met: ratio <= MOST_RATIO,
-      },
+      targets: Object.entries(baselines).map(([name, { median }]) => {
+        const ratio = times['One worker'].median / median;
+        return {
+          measure: `One worker over ${name}`,
+          target: `at most ${MOST_RATIO}x`,
+          result: formatRatio(ratio),
+          met: ratio <= MOST_RATIO,
+        };
+      }),
       table: {
         caption: `${SHARDS} \`.npy\` shards, ${bytes / 2 ** 30} GiB in all, on axis 0. Median of ${rounds}.`,
         columns: ['Run', 'Synced', 'Seconds', 'Over local, synced', 'Over local, not synced'],
