@@ -54,10 +54,7 @@ export function showInputs(settings: Settings, update: Update): void {
       };
       return element('button', { id: `${way}-${input.id}`, ...state, onclick }, sign);
     };
-    const remove = (): void => {
-      update({ inputs: others });
-      void input.source.close?.();
-    };
+    const remove = (): void => update({ inputs: others });
     return element(
       'li',
       { style: colourStyle(input) },

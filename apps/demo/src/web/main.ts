@@ -17,6 +17,9 @@ let settings: Settings = { inputs: [], device: 'cpu' };
 let joining = Promise.resolve();
 
 const update: Update = (change) => {
+  const kept = new Set(change.inputs ?? settings.inputs);
+  // A compressed file holds its decoded data in memory until it is closed.
+  for (const input of settings.inputs) if (!kept.has(input)) void input.source.close?.();
   const current = (settings = { ...settings, ...change });
   fill('samples', ...SAMPLES.map(sampleButton));
   showInputs(current, update);
