@@ -41,6 +41,20 @@ for index, (rows, size, codec, new) in enumerate([(300, 64, None, pa.ipc.new_fil
         writer.write_table(shard, size)
 for index, names in enumerate([['low', 'high'], ['mid', 'high', 'a name of some length']]):
     pl.DataFrame({'id': range(len(names)), 'kind': pl.Series(names, dtype=pl.Categorical), 'level': pl.Series(names, dtype=pl.Enum(names)), 'text': names, 'vector': np.ones((len(names), 3), 'float32')}).write_ipc(f'{sys.argv[1]}/polars-{index}', compression='lz4')
+for index, (text, binary, listed, codec) in enumerate([(pa.string(), pa.large_binary(), pa.list_, 'lz4'), (pa.string_view(), pa.binary(), pa.large_list, None), (pa.large_string(), pa.binary(), pa.list_, 'zstd')]):
+    words = [None if i % 7 == index else 'é' * (i % 9) + 'x' * (i % 2) + str(i)[:i % 4] for i in range(17000 if index == 0 else 40)]
+    coded = lambda values: pa.DictionaryArray.from_arrays(pa.array([i % 5 for i in range(len(words))], pa.int8()), values)
+    shard = pa.table({
+        'text': pa.array(words, text),
+        'vector': pa.array([[i] for i in range(len(words))], listed(pa.int32())),
+        'blob': pa.array([w and w.encode() for w in words], binary),
+        'tags': pa.array([[w] * (i % 3) for i, w in enumerate(words)], listed(text)),
+        'none': pa.array([[]] * len(words), listed(text)),
+        'label': coded(pa.array([f'{index}' * (5 * i) for i in range(5)], text)),
+        'listed': coded(pa.array([[f'{index}' * (5 * i)] for i in range(5)], listed(text))),
+    })
+    with pa.ipc.new_file(f'{sys.argv[1]}/layouts-{index}', shard.schema, options=pa.ipc.IpcWriteOptions(compression=codec)) as writer:
+        writer.write_table(shard, 16500 if index == 0 else 15)
 schema = pa.schema({'word': pa.dictionary(pa.int8(), pa.string()), 'list': pa.dictionary(pa.int8(), pa.list_(pa.int8())), 'vector': pa.list_(pa.float32(), 3)})
 for index in range(2):
     with pa.ipc.new_stream(f'{sys.argv[1]}/deltas-{index}', schema, options=pa.ipc.IpcWriteOptions(emit_dictionary_deltas=True)) as writer:
@@ -75,6 +89,7 @@ test('pyarrow and polars find every row intact', async (context) => {
   const warnings: string[] = [];
   for (const [family, keep] of [
     ['deltas', 'all'],
+    ['layouts', 'all'],
     ['polars', 'all'],
     ['pyarrow', 'all'],
     ['pyarrow', few],

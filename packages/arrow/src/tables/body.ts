@@ -8,6 +8,7 @@ import { dtypeOf, type DataType } from '../ipc/data-type.js';
 import { padded, type BatchShape } from '../ipc/encode.js';
 import type { Field } from '../ipc/schema.js';
 import { groupNeighbours, holding } from '../ipc/window.js';
+import { widenOffsets } from './widen.js';
 
 const MOST_HELD_BYTES = 2 ** 23;
 
@@ -66,17 +67,26 @@ export async function prefetch(
   return near;
 }
 
-/** Copies a field's buffers as they are, but decompressed and with dictionary indices renumbered. */
+/**
+ * Copies a field's buffers as they are, but decompressed, with dictionary indices renumbered, and
+ * with offsets widened where `target`, the output's field, has a wider type.
+ */
 export async function addArray(
   body: Body,
   copying: Copying,
   field: Field,
   array: StoredArray,
+  target: Field,
 ): Promise<void> {
   const { bytes, signal } = copying;
   body.nodes.push({ length: array.length, nulls: array.nulls });
-  if (isView(field)) body.variadicCounts.push(array.buffers.length - 2);
+  if (isView(target)) body.variadicCounts.push(array.buffers.length - 2);
   for (const buffer of field.dictionary ? array.buffers.slice(0, 1) : array.buffers) {
+    if (buffer === array.buffers[1] && field.type.id !== target.type.id) {
+      const { length, chunks } = widenOffsets(copying, array, field.type, target.type);
+      addBuffer(body, length, chunks);
+      continue;
+    }
     const length = await decodedLength(bytes, buffer, signal);
     addBuffer(body, length, decodeBuffer(bytes, buffer, { signal }));
   }
@@ -86,7 +96,7 @@ export async function addArray(
     addBuffer(body, array.length * widthOf(to), renumber(copying, field, array));
   }
   for (const [index, child] of array.children.entries()) {
-    await addArray(body, copying, field.children[index]!, child);
+    await addArray(body, copying, field.children[index]!, child, target.children[index]!);
   }
 }
 

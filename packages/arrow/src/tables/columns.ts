@@ -2,7 +2,7 @@
 import { describeValue } from '@tensorcat/core/toolkit';
 import { columnIndex } from '../column/select.js';
 import { fileError, listNames, type Named } from '../errors.js';
-import { describeType, sameType } from '../ipc/data-type.js';
+import { describeType } from '../ipc/data-type.js';
 import { Type } from '../ipc/generated.js';
 import {
   EXTENSION_METADATA,
@@ -12,6 +12,7 @@ import {
   type Metadata,
   type Schema,
 } from '../ipc/schema.js';
+import { widerType } from './widen.js';
 
 interface Member {
   bytes: Named;
@@ -72,7 +73,7 @@ function sameBytes(a: Uint8Array | undefined, b: Uint8Array | undefined): boolea
 /** Dictionaries may differ in their index types, since indices are rewritten. */
 function compatible(a: Field, b: Field): boolean {
   return (
-    sameType(a.type, b.type) &&
+    widerType(a.type, b.type) !== undefined &&
     !a.dictionary === !b.dictionary &&
     [EXTENSION_NAME, EXTENSION_METADATA].every((key) =>
       sameBytes(a.metadata.get(key), b.metadata.get(key)),
@@ -100,6 +101,7 @@ function merge(twins: readonly Field[], onDictionary: OnDictionary): Field {
   const first = twins[0]!;
   const merged = {
     ...first,
+    type: twins.reduce((type, field) => widerType(type, field.type)!, first.type),
     nullable: twins.some((field) => field.nullable),
     metadata: commonMetadata(twins),
     children: first.children.map((_, at) =>

@@ -213,7 +213,8 @@ export function trackDictionaries(
       }
       const body = createBody(message.batch.rows);
       const copying = { bytes: message.near, renumberings, signal: options.signal };
-      await addArray(body, copying, ...valuesOf(twin, message));
+      const target = { ...dictionary.field, dictionary: undefined };
+      await addArray(body, copying, ...valuesOf(twin, message), target);
       dictionary.passed = (passed ?? 0) + body.rows;
       const isDelta = format === 'file' ? passed !== undefined : continues;
       yield { id: dictionary.field.dictionary!.id, isDelta, body };

@@ -7,6 +7,7 @@ import { itemsOf, viewOf } from '../ipc/checked-buffer.js';
 import type { DataType } from '../ipc/data-type.js';
 import { Type } from '../ipc/generated.js';
 import { addBuffer, createBody, type Body } from './body.js';
+import { INLINE_BYTES } from './widen.js';
 
 export type Entry = string | null;
 
@@ -18,7 +19,6 @@ interface EntryLayout {
 
 /** What an entry costs in memory beyond its bytes. */
 export const ENTRY_BYTES = 64;
-const INLINE_BYTES = 12;
 
 export function entryLayout({ id, parameters }: DataType): EntryLayout | undefined {
   const [first = 0, second = 0, third = 0] = parameters.map(Number);

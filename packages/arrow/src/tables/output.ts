@@ -144,14 +144,15 @@ async function batchBody(
     { signal: context.signal },
   );
   const body = createBody(batch.rows);
-  const addColumns = async (columns: readonly number[]): Promise<void> => {
-    for (const index of columns)
-      await addArray(body, { ...context, bytes }, fields[index]!, arrays[index]!);
-  };
-  await addColumns(kept.slice(0, position));
-  const { nodes, bufferLengths } = tensorBatch(schema.fields[position]!, rowOf(tensor), batch.rows);
-  body.nodes.push(...nodes);
-  for (const length of bufferLengths) addBuffer(body, length, takeFrom(values, length));
-  await addColumns(kept.slice(position));
+  for (const [at, target] of schema.fields.entries()) {
+    if (at === position) {
+      const { nodes, bufferLengths } = tensorBatch(target, rowOf(tensor), batch.rows);
+      body.nodes.push(...nodes);
+      for (const length of bufferLengths) addBuffer(body, length, takeFrom(values, length));
+    } else {
+      const index = kept[at < position ? at : at - 1]!;
+      await addArray(body, { ...context, bytes }, fields[index]!, arrays[index]!, target);
+    }
+  }
   return body;
 }
