@@ -51,6 +51,7 @@ plain = pa.ipc.open_file('list.arrow').read_all()['vector']
 assert pa.types.is_fixed_size_list(plain.type) and plain.to_pylist() == vectors.tolist()`,
     w.cwd,
   );
+  await w.fails(2, 'concat s0.arrow --keep all --batch-rows 9 -o out.arrow', /--batch-rows/);
   await w.fails(1, 'concat s0.arrow --keep nope -o out.arrow', /nope/);
   await w.fails(1, 'concat s0.arrow plain.npy --keep all -o out.arrow', /plain\.npy.*no columns/);
   await w.fails(2, 'concat s0.arrow --keep all --axis 1 -o out.arrow', /--axis 0/);
@@ -86,4 +87,22 @@ pl.DataFrame(schema={'id': pl.Int64, 'v': pl.List(pl.Int32)}).write_ipc('polars'
   w.holds('rows.npy', expected);
   await w.fails(1, 'concat full stated -o out.npy', /stated.*\[0,0\]/);
   await w.fails(1, 'append new.npy empty', /empty has no rows/);
+});
+
+test('--keep gives each warning once', async (context) => {
+  const w = workspace(context);
+  await runPython(
+    context,
+    `${TABLE}
+for name, levels in [('a', ['low', 'high']), ('b', ['high', 'low'])]:
+    shard = table.append_column('level', pa.DictionaryArray.from_arrays([0] * 300, levels, ordered=True))
+    with pa.ipc.new_stream(name, shard.schema) as writer: writer.write_table(shard)
+os.truncate('b', os.path.getsize('b') - 8)`,
+    w.cwd,
+  );
+  const { stderr } = await w.succeeds('concat a b --keep all -o out.arrow');
+  expect(stderr.trim().split('\n')).toEqual([
+    expect.stringMatching(/end marker|end-of-stream/),
+    expect.stringMatching(/"level".*unordered/),
+  ]);
 });

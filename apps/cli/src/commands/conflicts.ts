@@ -36,6 +36,10 @@ export function refuseConflicts(
       keep && options.resume,
       'A table with kept columns cannot be resumed. Drop --keep or --resume.',
     ],
+    [
+      keep && (options.batchRows ?? options.batchSize) !== undefined,
+      "--keep writes one batch for each of the inputs'. Drop --batch-rows and --batch-size, or --keep.",
+    ],
     [options.detach && !queue, '--detach needs --queue.'],
     [options.rangeSize !== undefined && !queue, '--range-size needs --queue.'],
     [queue && keep, 'Workers join the tensor alone. Drop --keep or --queue.'],

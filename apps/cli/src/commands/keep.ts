@@ -2,7 +2,7 @@
 import { byteSize, TensorcatError, type ByteSource, type ConcatSource } from '@tensorcat/core';
 import { mapAhead } from '@tensorcat/core/toolkit';
 import { openBytes, writeBytes, type OpenedTensor, type OutputOptions } from '@tensorcat/io';
-import type { InputRef } from '../inputs.js';
+import { warnUnless, type InputRef } from '../inputs.js';
 import { usageError } from '../options.js';
 import type { ReportProgress } from '../terminal/progress.js';
 import { formatOptionsFor, isTable } from './output.js';
@@ -56,6 +56,7 @@ export async function planKeep(
     format: format === 'arrow-file' ? 'file' : 'stream',
     keep: options.keep!.join() === 'all' ? 'all' : options.keep!,
     limits: options.limits,
+    onWarning: warnUnless(options.quiet),
     // The table's size is not known first, but the tensor's is, and it is read in step.
     tensor: {
       ...tensor,

@@ -3,6 +3,7 @@ import { printable } from './text.js';
 
 const CLEAR_LINE = '\r\x1b[K';
 
+const warned = new Set<string>();
 let status = '';
 let stdoutGone = false;
 
@@ -56,7 +57,10 @@ export function printNote(line: string): void {
   printLine(process.stderr, line);
 }
 
+/** Each is printed once, though an input may be opened twice. */
 export function printWarning(message: string): void {
+  if (warned.has(message)) return;
+  warned.add(message);
   printNote(`tensorcat: warning: ${message}`);
 }
 
