@@ -2,9 +2,9 @@
 name: CI
 
 on:
-  push:
-    branches: [main]
   pull_request:
+  # The release workflow calls this for every push to main.
+  workflow_call:
 
 permissions:
   contents: read

@@ -13,6 +13,9 @@ permissions:
   contents: read
 
 jobs:
+  check:
+    uses: ./.github/workflows/ci.yml
+
   prebuild:
     strategy:
       matrix:
@@ -36,7 +39,7 @@ jobs:
           if-no-files-found: error
 
   release:
-    needs: prebuild
+    needs: [check, prebuild]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

@@ -1,4 +1,4 @@
-import type { FittableSource } from '@tensorcat/arrow/read';
+import { fitEmpty } from '@tensorcat/core';
 import { forEachConcurrently } from '@tensorcat/core/toolkit';
 import {
   expandInputs,
@@ -43,16 +43,6 @@ async function open(
   return [await openTensor(location, { ...options, sequential })];
 }
 
-export function lacksExtents({ unknownAxes }: FittableSource): boolean {
-  return unknownAxes !== undefined;
-}
-
-/** Empty list columns take their row shape from the other sources. */
-export async function withEmptyFitted(sources: OpenedTensor[]): Promise<OpenedTensor[]> {
-  if (!sources.some(lacksExtents)) return sources;
-  return (await import('@tensorcat/arrow/read')).fitEmpty(sources);
-}
-
 /** Reads the headers of all inputs, lends the sources to `work`, and closes them. */
 export async function withInputs<T>(
   refs: readonly InputRef[],
@@ -69,7 +59,7 @@ export async function withInputs<T>(
         report(++done, refs.length, 'Headers');
       }),
     );
-    return await work(await withEmptyFitted(opened.flat()));
+    return await work(fitEmpty(opened.flat()));
   } finally {
     await forEachConcurrently(opened.flat(), OPENS_AT_ONCE, (source) => source.close());
   }

@@ -1,4 +1,3 @@
-export { fitEmpty, type FittableSource } from './read/fit-empty.js';
 export { openArrow, openArrowRows, type ArrowFormat, type ArrowSource } from './read/open.js';
 export { readArrowStream, type ReadArrowStreamOptions } from './read/stream.js';
 export type { OpenArrowOptions } from './options.js';

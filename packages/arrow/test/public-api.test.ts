@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 
-const READ = ['fitEmpty', 'openArrow', 'openArrowRows', 'readArrowStream'];
+const READ = ['openArrow', 'openArrowRows', 'readArrowStream'];
 const WRITE = ['arrowFraming', 'arrowLayout', 'encodeArrow', 'scanArrowStream'];
 const TABLES = ['encodeArrowTables'];
 

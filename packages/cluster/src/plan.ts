@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url';
 import {
   castSource,
   concatSources,
+  fitEmpty,
   stackSources,
   TensorcatError,
   type DType,
@@ -37,6 +38,8 @@ export interface PlannedInput extends TensorSpec {
   select?: string;
   tensorName?: string;
 }
+
+type FoundInput = PlannedInput & Pick<TensorSource, 'unknownAxes'>;
 
 /** Plain JSON. Two equal plans give the same bytes. The dtype and shape are the output's. */
 export interface JobPlan extends TensorSpec {
@@ -75,19 +78,27 @@ async function planInput(
   input: ConcatRequest['inputs'][number],
   request: ConcatRequest,
   options: PlanJobOptions,
-): Promise<PlannedInput> {
+): Promise<FoundInput> {
   const given = typeof input === 'string' ? { location: input } : input;
   const { location, select = request.select } = given;
   const shared = await sharedLocation(location);
   const source = await openTensor(location, { ...options, select, as: request.as });
   await source.close?.();
-  const { origin, dtype, shape, tensorName } = source;
+  const { origin, dtype, shape, tensorName, unknownAxes } = source;
   if (!origin)
     throw notShared(
       location,
       'it has no version, as with a pipe or a server that sends no ETag. Save it to a file first.',
     );
-  return { location: shared, version: origin.version, select, dtype, shape, tensorName };
+  return {
+    location: shared,
+    version: origin.version,
+    select,
+    dtype,
+    shape,
+    tensorName,
+    unknownAxes,
+  };
 }
 
 /** The same steps as a local run takes, so the same bytes. */
@@ -110,10 +121,12 @@ export async function planJob(
   const { format, column, batchRows, batchBytes, plainList } = request;
   checkInputCount(request.inputs.length, { limits });
   const output = await sharedLocation(request.output);
-  const inputs: PlannedInput[] = [];
+  const found: FoundInput[] = [];
   await forEachConcurrently(request.inputs.entries(), OPENS_AT_ONCE, async ([index, input]) => {
-    inputs[index] = await planInput(input, request, options);
+    found[index] = await planInput(input, request, options);
   });
+  // Workers never open an empty input, so its fitted shape is not compared with the file again.
+  const inputs = fitEmpty(found).map((input) => ({ ...input, unknownAxes: undefined }));
   const encoding = { format, column, batchRows, batchBytes, plainList };
   const bytes = encodeJob(
     // The suffix that counts is the one given, not that of a link's target.

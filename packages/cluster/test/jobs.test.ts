@@ -2,7 +2,13 @@ import { readFileSync, renameSync, rmSync, utimesSync, writeFileSync } from 'nod
 import { join } from 'node:path';
 import { planJob } from '@tensorcat/cluster';
 import { castSource, concatSources, readTensor, stackSources } from '@tensorcat/core';
-import { assertSameTensor, naiveConcat, randomConcatCase, randomTensor } from '@tensorcat/fixtures';
+import {
+  assertSameTensor,
+  naiveConcat,
+  randomConcatCase,
+  randomTensor,
+  runPython,
+} from '@tensorcat/fixtures';
 import { openTensor, writeTensor } from '@tensorcat/io';
 import { expect, test } from 'vitest';
 import { RANGES, until, useCluster } from './setup.js';
@@ -213,4 +219,22 @@ test('a bad request is refused before anything is queued', async (context) => {
   expectOnly();
   const plan = await planJob(request);
   expect(plan).toMatchObject({ shape: [2 ** 14, 9], size: 128 + 2 ** 14 * 9 * 8 });
+});
+
+test('an empty list column takes its row shape from the other inputs', async (context) => {
+  const { root, addWorker, run } = await useCluster(context);
+  const [full, empty, output] = ['full', 'empty', 'out.npy'].map((name) => join(root, name));
+  await runPython(
+    context,
+    `import sys, pyarrow as pa
+for path, rows in zip(sys.argv[1:], [[[1, 2, 3]], []]):
+    table = pa.table({'v': pa.array(rows, pa.list_(pa.int32()))})
+    with pa.ipc.new_stream(path, table.schema) as writer: writer.write_table(table)`,
+    full,
+    empty,
+  );
+  await addWorker();
+  await run({ inputs: [empty, full], output });
+  const expected = { dtype: 'int32', shape: [1, 3], data: Int32Array.of(1, 2, 3) };
+  assertSameTensor(await readTensor(await openTensor(output)), expected);
 });

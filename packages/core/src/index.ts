@@ -18,6 +18,7 @@ export { allocate } from './memory.js';
 export { MAX_ELEMENTS, MAX_INPUTS, planConcat, type ConcatPlan } from './plan.js';
 export { byteSize } from './shape.js';
 export { concatSources, type ConcatSource } from './source/concat-sources.js';
+export { fitEmpty } from './source/fit-empty.js';
 export { concatInGroups, type GroupedSource, type GroupOptions } from './source/grouped.js';
 export { readRegion, regionSource } from './source/region.js';
 export { splitInOnePass, type ScatteredParts, type ScatterOptions } from './source/scatter.js';

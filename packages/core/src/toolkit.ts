@@ -21,7 +21,7 @@ export {
   resolveAxis,
   sameShape,
 } from './shape.js';
-export { byteSourceOf, checkRange, readBytes, sliceBytes } from './source/bytes.js';
+export { byteSourceOf, checkRange, checkRead, readBytes, sliceBytes } from './source/bytes.js';
 export { forEachConcurrently, mapAhead } from './source/concurrency.js';
 export {
   encodedBytes,

@@ -55,6 +55,8 @@ export interface TensorSource<D extends DType = DType> extends TensorSpec<D>, Ra
   /** The column or key that the tensor is stored under. Writers keep it. */
   tensorName?: string;
   derivedFrom?: Derivation;
+  /** Axes that read as 0 only because an empty file does not give their extent. See `fitEmpty`. */
+  unknownAxes?: readonly number[];
 }
 
 /**

@@ -16,7 +16,7 @@ import {
 import {
   bytesOf,
   checkCount,
-  checkRange,
+  checkRead,
   createRangeMap,
   forEachConcurrently,
   inputRanges,
@@ -143,7 +143,7 @@ export function concatSourcesOn<D extends DType>(
     async read(byteOffset, into, readOptions) {
       options.signal?.throwIfAborted();
       readOptions?.signal?.throwIfAborted();
-      checkRange({ name: 'the concatenation' }, byteSize(onCpu), byteOffset, into.length);
+      checkRead({ name: 'the concatenation' }, byteSize(onCpu), byteOffset, into);
       if (into.length > 0) await route((chosen) => readOn(chosen, byteOffset, into, readOptions));
     },
   };

@@ -1,6 +1,6 @@
-import { concatSources, TensorcatError } from '@tensorcat/core';
+import { concatSources, fitEmpty, TensorcatError } from '@tensorcat/core';
 import { appendTensor, inspectOutput, type OpenedTensor } from '@tensorcat/io';
-import { lacksExtents, resolveInputs, warnUnless, withEmptyFitted, withInputs } from '../inputs.js';
+import { resolveInputs, warnUnless, withInputs } from '../inputs.js';
 import { usageError } from '../options.js';
 import { interruptible } from '../terminal/interrupt.js';
 import { withProgress } from '../terminal/progress.js';
@@ -25,7 +25,9 @@ export async function append(
   const refs = await resolveInputs(args, options);
   checkOutputAmongInputs(output, args, refs);
   await withInputs(refs, options, async (sources) => {
-    const fitted = sources.some(lacksExtents) ? await fitToFile(output, sources) : sources;
+    const fitted = sources.some((source) => source.unknownAxes)
+      ? await fitToFile(output, sources)
+      : sources;
     const rows = concatSources(castAll(fitted, options), { axis: axis ?? 0, limits });
     noteLeftOut(otherColumnsOf(sources), options);
     const grown = await interruptible((signal) =>
@@ -67,6 +69,6 @@ async function fitToFile(output: string, sources: OpenedTensor[]): Promise<Opene
     );
   }
   return withInputs([{ location: output }], { quiet: true }, async (file) =>
-    (await withEmptyFitted([...file, ...sources])).slice(1),
+    fitEmpty([...file, ...sources]).slice(1),
   );
 }

@@ -6,12 +6,11 @@ import { createWalk, type Placement } from '../column/walk.js';
 import { openContainer, toByteSource, type Table, type TensorMessages } from '../ipc/container.js';
 import type { TensorHeader } from '../ipc/message.js';
 import type { OpenArrowOptions } from '../options.js';
-import type { FittableSource } from './fit-empty.js';
 import { messageIndex, messageSource, noSuchMessage } from './tensor-message.js';
 
 export type ArrowFormat = 'arrow-file' | 'arrow-stream' | 'arrow-tensor-message';
 
-export interface ArrowSource extends FittableSource {
+export interface ArrowSource extends TensorSource {
   format: ArrowFormat;
   /** The table's columns but for the one that was read. */
   otherColumns: string[];

@@ -2,6 +2,7 @@
 // buffers of any type can be copied without being understood.
 import {
   concatSources,
+  fitEmpty,
   TensorcatError,
   toSource,
   type Tensor,
@@ -13,7 +14,6 @@ import { columnIndex } from '../column/select.js';
 import { fileError } from '../errors.js';
 import type { TableFormat } from '../ipc/encode.js';
 import type { WarningOptions } from '../options.js';
-import { fitEmpty } from '../read/fit-empty.js';
 import { rowOf, tensorField, type ColumnOptions } from '../write/column.js';
 import { tableFormat } from '../write/framing.js';
 import { commonMetadata, keptNames, mergeColumn } from './columns.js';

@@ -22,7 +22,7 @@ export type KernelName = 'native' | 'portable';
 export const THREADS = 2;
 
 export function selectKernel(name: KernelName): void {
-  process.env.TENSORCAT_THREADS ||= String(THREADS);
+  process.env.TENSORCAT_THREADS = String(THREADS);
   useKernel(name === 'portable' ? name : undefined);
   const active = activeKernel();
   if (active.name !== name) throw new Error(`The native kernel cannot run. ${active.reason}`);

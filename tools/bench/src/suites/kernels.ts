@@ -96,7 +96,8 @@ export const run: Suite = async (options) => {
       'The cases are in `tools/bench/cases.json`. The copy is one thread copying as many bytes ' +
       'into memory that is already touched. The native kernel has two threads. Without `out`, a ' +
       'call allocates its result, as `split` and `stack` do here. The loop is an unchecked, ' +
-      'hand-written concat. Each result is checked, and then the contestants take turns.',
+      'hand-written concat. Core sends an output as small as the tiny one to the portable kernel ' +
+      'in every column. Each result is checked, and then the contestants take turns.',
     targets: [
       ...overCopy(large, 'native', 0.75, 1.3),
       ...overCopy(large, 'portable', 2, 4),

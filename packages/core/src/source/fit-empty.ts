@@ -1,15 +1,12 @@
-import type { TensorSource } from '@tensorcat/core';
-
-export interface FittableSource extends TensorSource {
-  /** Axes that read as 0 only because the column has no list that would give their extent. */
-  unknownAxes?: readonly number[];
-}
+import type { TensorSource } from '../types.js';
 
 /**
  * A column of variable-length lists with no rows reads as `[0, 0]`. This gives each such extent the
  * value that the other sources have, so that they can be joined. Stated extents are never changed.
  */
-export function fitEmpty<S extends FittableSource>(sources: readonly S[]): S[] {
+export function fitEmpty<S extends Pick<TensorSource, 'shape' | 'unknownAxes'>>(
+  sources: readonly S[],
+): S[] {
   const knownByRank = new Map<number, (number | undefined)[]>();
   for (const { shape, unknownAxes } of sources) {
     const known = knownByRank.get(shape.length) ?? [];
