@@ -234,7 +234,7 @@ for path, rows in zip(sys.argv[1:], [[[1, 2, 3]], []]):
     empty,
   );
   await addWorker();
-  await run({ inputs: [empty, full], output });
+  await run({ inputs: [empty, full], output, axis: 0 });
   const expected = { dtype: 'int32', shape: [1, 3], data: Int32Array.of(1, 2, 3) };
   assertSameTensor(await readTensor(await openTensor(output)), expected);
 });

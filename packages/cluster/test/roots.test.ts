@@ -136,7 +136,8 @@ test('a worker refuses what is malformed in the queue, and carries on', async (c
   );
   await queue.add('range', { index: 0 });
   await queue.add('other', null);
-  await addWorker();
+  // Run side by side, a parent can queue a sound range in place of the bad one, and succeed.
+  await addWorker({ concurrency: 1 });
   await until(async () => (await queue.getFailedCount()) === edits.length + 3);
   expect(await queue.getCompletedCount()).toBe(0);
   for (const event of events.filter(({ type }) => type === 'failed'))
