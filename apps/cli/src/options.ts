@@ -23,7 +23,7 @@ function parseAtLeast(least: number, text: string, expected: string): number {
   throw new InvalidArgumentError(`Give ${expected}.`);
 }
 
-export function parseInteger(text: string): number {
+function parseInteger(text: string): number {
   return parseAtLeast(-Infinity, text, 'a whole number');
 }
 

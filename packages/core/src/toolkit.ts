@@ -2,16 +2,8 @@
 export { checkDType } from './convert/cast.js';
 export { describeInput, describeValue, type Role } from './errors.js';
 export { bytesOf, tensorFromBytes } from './memory.js';
-export { checkInputCount, checkJoinable, checkVolume } from './plan.js';
-export {
-  createRangeMap,
-  indexAt,
-  inputRanges,
-  outputRuns,
-  type InputRange,
-  type RangeMap,
-  type Run,
-} from './ranges.js';
+export { checkInputCount, checkVolume } from './plan.js';
+export { createRangeMap, indexAt, inputRanges, type InputRange, type RangeMap } from './ranges.js';
 export {
   denseStrides,
   elementCount,
@@ -32,22 +24,9 @@ export {
 } from './source/layout.js';
 export { readBlocks, type ReadBlocksOptions } from './source/read-blocks.js';
 export { createScratch, type Scratch } from './source/scratch.js';
-export {
-  blocksOf,
-  deriveSource,
-  reshapeSource,
-  sourceFromBytes,
-  type Block,
-} from './source/source.js';
+export { blocksOf, sourceFromBytes, type Block } from './source/source.js';
 export { withStaging } from './source/staging.js';
 export { liftForStack } from './stack.js';
-export {
-  checkCount,
-  checkSpec,
-  checkTensor,
-  checkTensorOrSource,
-  isShape,
-  isSource,
-} from './validate.js';
+export { checkCount, checkSpec, checkTensor, isShape, isSource } from './validate.js';
 export * from './decode/index.js';
 export * from './stream/index.js';

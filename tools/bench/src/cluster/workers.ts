@@ -4,7 +4,14 @@ import { once } from 'node:events';
 import { open, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { checkJoin, writeShards } from '../files/shards.js';
-import { alternate, CLI, formatRatio, formatSummary, measureProcess } from '../measure.js';
+import {
+  alternate,
+  CLI,
+  formatRatio,
+  formatSummary,
+  measureProcess,
+  warmPages,
+} from '../measure.js';
 import type { Table, Target } from '../report.js';
 
 const SHARDS = 8;
@@ -49,6 +56,7 @@ export async function compareWorkers(
     (...flags: string[]) =>
     async (): Promise<number> => {
       const args = [CLI, 'concat', ...inputs, '--axis', '0', '-o', output, ...flags];
+      await warmPages(folder, bytes);
       const { milliseconds } = await measureProcess(process.execPath, args);
       await checkJoin(output, shards, 0);
       await removeSynced(output);

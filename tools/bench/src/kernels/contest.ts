@@ -21,7 +21,7 @@ export type KernelName = 'native' | 'portable';
 /** Every threaded contestant gets this many. */
 export const THREADS = 2;
 
-export function selectKernel(name: KernelName): void {
+function selectKernel(name: KernelName): void {
   process.env.TENSORCAT_THREADS = String(THREADS);
   useKernel(name === 'portable' ? name : undefined);
   const active = activeKernel();
