@@ -1,6 +1,6 @@
 import { concatPlanned, type ConcatOptions } from './concat.js';
 import type { DType } from './dtype.js';
-import { checkInputList, differingDimensions, mismatch, planConcat } from './plan.js';
+import { checkInputList, checkVolume, differingDimensions, mismatch, planConcat } from './plan.js';
 import { resolveAxis, sameShape } from './shape.js';
 import { concatSources } from './source/concat-sources.js';
 import { reshapeSource } from './source/source.js';
@@ -13,8 +13,12 @@ export function stack<D extends DType>(
   options?: ConcatOptions<D>,
 ): Tensor<D> {
   const { axis, shape } = planStack(inputs, options);
-  const lifted = new Array<TensorSpec<D>>(inputs.length).fill({ dtype: inputs[0]!.dtype, shape });
-  return concatPlanned(inputs, planConcat(lifted, { axis, limits: options?.limits }), options?.out);
+  // The inputs are known to be alike, so the plan for one of them gives the plan for all.
+  const one = planConcat([{ dtype: inputs[0]!.dtype, shape }], { axis, limits: options?.limits });
+  const widths = new Array<number>(inputs.length).fill(one.widths[0]!);
+  const plan = { ...one, shape: shape.with(axis, inputs.length), widths };
+  checkVolume(plan, options);
+  return concatPlanned(inputs, plan, options?.out);
 }
 
 /** The lazy form of `stack`. */
