@@ -47,7 +47,9 @@ test('says that no worker is listening; Ctrl-C detaches; status, cancel and atta
   const { cwd, queue, run } = await useQueue(context);
   const job = ['concat', 'in-1.arrow', 'in-2.arrow', '-o', 'out.npy'];
   const submitter = launch(context, [...job, ...queue], { cwd });
-  await until(() => submitter.stderr.includes('no worker is listening'));
+  await expect
+    .poll(() => submitter.stderr, { timeout: 90_000 })
+    .toContain('no worker is listening');
   const id = await jobIdIn(submitter);
   submitter.child.kill('SIGINT');
   const interrupted = await submitter.finished;

@@ -6,7 +6,7 @@ import {
   randomTensor,
   type Sample,
 } from '@tensorcat/fixtures';
-import { InferenceSession, Tensor } from 'onnxruntime-node';
+import { InferenceSession } from 'onnxruntime-node';
 import { expect, test } from 'vitest';
 
 async function runModel(model: Uint8Array, inputs: Sample[]) {
@@ -16,7 +16,8 @@ async function runModel(model: Uint8Array, inputs: Sample[]) {
   });
   const feeds = inputs.map(({ dtype, data, shape }, at) => [
     `x${at}`,
-    new Tensor(dtype as any, data as any, shape),
+    // Not its Tensor class: on Node 24 that makes a Float16Array, which its own addon cannot read.
+    { type: dtype, data, dims: shape, location: 'cpu' },
   ]);
   const { y } = await session.run(Object.fromEntries(feeds));
   await session.release();
