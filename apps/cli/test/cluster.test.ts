@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { freePort, randomTensor, requireValkey, temporaryFolder } from '@tensorcat/fixtures';
 import { writeTensor } from '@tensorcat/io';
 import { expect, test, type TestContext } from 'vitest';
-import { jobIdIn, launch, until } from './cluster-setup.js';
+import { jobIdIn, launch } from './cluster-setup.js';
 import { tensorcat } from './run.js';
 
 async function useQueue(context: TestContext) {
