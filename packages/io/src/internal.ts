@@ -9,10 +9,16 @@ export { isModelFolder, joinsOneTensor, type Plan, type PlannedInput } from './j
 export { checkRequest } from './job/planner.js';
 export { joinResultOf, mergeResultOf, type Job } from './job/result.js';
 export { rankOf } from './job/rules/merge.js';
-export { dataBytesOf, datasetOfTensor, type Encoded, type RangedFile } from './output/encode.js';
+export {
+  chunksOf,
+  dataBytesOf,
+  datasetOfTensor,
+  type Encoded,
+  type RangedFile,
+} from './output/encode.js';
 export { stagingLost } from './stores/write-errors.js';
 export { lineageOf } from './output/lineage.js';
-export { commitSet, encodeFile, write } from './output/write.js';
+export { encodeFile, write } from './output/write.js';
 export { layoutFor } from './formats/layout.js';
 export { parseRawSpec } from './formats/raw/index.js';
 export { driverFor, listFormats, listOutputFormats, resolveFormat } from './formats/registry.js';

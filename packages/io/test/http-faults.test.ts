@@ -1,7 +1,7 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { recipeOf } from '../src/output/recipe.js';
+import { recipeOf } from '../src/output/node/recipe.js';
 import { concatSources } from '@tensorcat/core';
 import {
   assertSameTensor,

@@ -4,7 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { inspect } from 'node:util';
 import { gzipSync } from 'node:zlib';
 import { expect, test, type TestContext } from 'vitest';
-import { recipeOf } from '../src/output/recipe.js';
+import { recipeOf } from '../src/output/node/recipe.js';
 import { readTensor } from '@tensorcat/core';
 import { assertSameTensor, randomTensor } from '@tensorcat/fixtures';
 import { describeLocation, openTensor } from '@tensorcat/io/read';

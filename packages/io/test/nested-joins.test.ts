@@ -1,6 +1,6 @@
 import { concatSources, regionSource } from '@tensorcat/core';
 import { expect, test } from 'vitest';
-import { recipeOf } from '../src/output/recipe.js';
+import { recipeOf } from '../src/output/node/recipe.js';
 
 const DEPTH = 10_000;
 

@@ -5,7 +5,7 @@ import { concatSources, readTensor } from '@tensorcat/core';
 import { assertSameTensor, corpusFiles, randomTensor, temporaryFolder } from '@tensorcat/fixtures';
 import { encodeTensor, openDataset, openTensor, openTensorRows, openTensors } from '@tensorcat/io';
 import { expect, test, vi } from 'vitest';
-import { checkReplaceable } from '../src/output/left-out.js';
+import { checkReplaceable } from '../src/output/node/replaced-inputs.js';
 import { FORMATS, load, npyOf, refusal, safetensorsWithHeader } from './samples.js';
 
 const int32 = (shape, from) => ({

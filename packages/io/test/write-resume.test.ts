@@ -4,7 +4,7 @@ import { castSource, concatSources } from '@tensorcat/core';
 import { naiveConcat, randomTensor, temporaryFolder } from '@tensorcat/fixtures';
 import { openTensor, writeTensor } from '@tensorcat/io';
 import { expect, test, type TestContext } from 'vitest';
-import { recipeOf } from '../src/output/recipe.js';
+import { recipeOf } from '../src/output/node/recipe.js';
 import {
   failingFrom,
   fileOf,

@@ -12,7 +12,7 @@ import { isFilledNatively } from '../stores/file/fill-range.js';
 import { freeBytesIn } from '../stores/file/room.js';
 import { parseLocation } from '../stores/location.js';
 import type { JobFile } from './build.js';
-import { statusOf } from './file-status.js';
+import { statusOf } from '../stores/file-status.js';
 import { folderOf } from './guard.js';
 import type { Disk, Forecast, Written } from './result.js';
 

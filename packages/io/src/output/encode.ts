@@ -24,6 +24,10 @@ import { loadArrow } from '../formats/metadata/entry.js';
 import { fitMetadata } from '../formats/metadata/index.js';
 import { resolveFormat } from '../formats/registry.js';
 import type { OpenedDataset } from '../inputs/open-dataset.js';
+import { blocksIn } from '../stores/blocks.js';
+import type { RangeOptions } from '../stores/output.js';
+import type { OutputFile } from './options.js';
+import { locationOf } from './target.js';
 
 interface EncodedFacts {
   /** Absent for bytes that the caller supplied. */
@@ -44,6 +48,7 @@ export interface RangedFile extends EncodedFacts, ByteSource {
 /** A file whose size is not known before it is written. Its chunks can be iterated once. */
 export interface SequentialFile extends EncodedFacts {
   kind: 'sequential';
+  size?: undefined;
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 }
 
@@ -68,18 +73,20 @@ export function encodeTensor(
 }
 
 /** Checks that the format can hold the dataset. It gives no byte until one is asked for. */
-export async function encode(
-  given: DecodedDataset,
+export async function encodeFile(
+  file: OutputFile,
   options: LayoutOptions,
   context: Context,
 ): Promise<Encoded> {
-  const driver = writerFor(options);
-  const format = driver.name;
+  if ('bytes' in file) return 'kind' in file.bytes ? file.bytes : encodeBytes(file.bytes);
+  const given: DecodedDataset = file.dataset;
+  const format = resolveFormat(options.format, locationOf(file.location));
+  const driver = writerFor({ ...options, format });
   const { dataset, notStored } = await fitMetadata(given, { ...options, format });
   const facts = { format, unstoredMetadata: notStored };
   // A table keeps the types of its columns, even if it has only one.
   const isLoneTensor = dataset.entries.length === 1 && !(given.table && driver.table);
-  const task = { ...options, context, signal: context.signal, onWarning: context.warn };
+  const task = { ...options, format, context, signal: context.signal, onWarning: context.warn };
   const encoding = isLoneTensor && driver.layout ? undefined : await driver.encode?.(dataset, task);
   if (!encoding) return { ...(await encodeOnlyEntry(dataset, { ...options, format })), ...facts };
   if (encoding.kind === 'ranged') {
@@ -137,7 +144,7 @@ function traceableSource(input: Tensor | TensorSource): TensorSource {
 }
 
 /** Bytes that are written as they are, such as a model's index or configuration. */
-export function encodeBytes(bytes: Uint8Array | ByteSource): RangedFile {
+function encodeBytes(bytes: Uint8Array | ByteSource): RangedFile {
   const source =
     bytes instanceof Uint8Array
       ? traceableSource({ dtype: 'uint8', shape: [bytes.length], data: bytes })
@@ -145,6 +152,21 @@ export function encodeBytes(bytes: Uint8Array | ByteSource): RangedFile {
   const { read, locate, context } = source;
   const facts = { sources: [source], unstoredMetadata: [] };
   return { ...facts, kind: 'ranged', size: byteSize(source), read, locate, context };
+}
+
+/** A file from front to back. A chunk is valid until the next, and is counted once it has been taken. */
+export async function* chunksOf(
+  file: ByteSource | Pick<SequentialFile, 'chunks'>,
+  options: RangeOptions,
+): AsyncGenerator<Uint8Array> {
+  for await (const chunk of 'chunks' in file
+    ? file.chunks
+    : blocksIn(file, 0, file.size, options)) {
+    options.signal?.throwIfAborted();
+    yield chunk;
+    options.onBytes?.(chunk.length);
+  }
+  options.signal?.throwIfAborted();
 }
 
 /** The bytes of its values, before any encoding. It stands in for the size of a sequential file. */

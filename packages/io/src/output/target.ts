@@ -1,12 +1,29 @@
-import { platform } from '#outputs';
+import { destinationAt, standardOutputOf } from '#outputs';
 import { TensorcatError } from '@tensorcat/core';
 import { describeValue } from '@tensorcat/core/internal';
-import type { Destination, StoredDestination } from './platform.js';
-import type { OutputStore, TargetState } from '../stores/output.js';
+import type {
+  ByteWriter,
+  Output,
+  OutputOptions,
+  OutputStore,
+  StoredOutput,
+  TargetState,
+} from '../stores/output.js';
 import { nodeStreamWriter, webStreamWriter, type NodeWritable } from '../stores/pipe/writer.js';
 
 /** A path, a `file:` or `s3:` URL, `-` for stdout, or a stream. */
 export type OutputTarget = string | URL | NodeWritable | WritableStream<Uint8Array>;
+
+/** An Arrow stream file that grows in place. It supplies the end marker itself. */
+export interface Recording extends ByteWriter {
+  /** Shows readers what has been written, which must be whole batches. */
+  publish(): Promise<void>;
+}
+
+export interface Destination extends Output {
+  /** Only a file has it. A recording starts as `head` and the end marker. */
+  record?(head: Uint8Array, marker: Uint8Array, options: OutputOptions): Promise<Recording>;
+}
 
 /** The target's location, unless it is a stream. It refuses what is neither. */
 export function locationOf(target: OutputTarget): string | undefined {
@@ -23,36 +40,25 @@ export function locationOf(target: OutputTarget): string | undefined {
 
 export async function destinationOf(target: OutputTarget): Promise<Destination> {
   const location = locationOf(target);
-  if (location !== undefined) return platform.destinationOf(location);
+  if (location !== undefined) return destinationAt(location);
   const stream = target as NodeWritable | WritableStream<Uint8Array>;
   const name = 'the output stream';
-  const standard = platform.standardDestination(stream);
-  if (standard) return standard;
-  return {
-    name,
-    open: async ({ signal, keep }) =>
-      'getWriter' in stream
-        ? webStreamWriter(stream, { name, signal, keep })
-        : nodeStreamWriter(stream, { name, signal, keep }),
-  };
-}
-
-export function isStored(destination: Destination): destination is StoredDestination {
-  return destination.store !== undefined;
+  const open: Output['open'] = async ({ signal, keep }) =>
+    'getWriter' in stream
+      ? webStreamWriter(stream, { name, signal, keep })
+      : nodeStreamWriter(stream, { name, signal, keep });
+  return standardOutputOf(stream) ?? { name, open };
 }
 
 /** As `destinationOf`, for work that a pipe or a device cannot serve. */
-export async function storedDestinationOf(
+export async function storedOutputOf(
   target: OutputTarget,
-  work: string,
-): Promise<StoredDestination> {
-  const destination = await destinationOf(target);
-  if (isStored(destination)) return destination;
-  throw new TensorcatError(
-    'INVALID_OUTPUT',
-    `${work} needs a file or an s3:// URL, but ${destination.name} can only be written from front to back.`,
-    { location: destination.name },
-  );
+  work = 'Writing by ranges',
+): Promise<StoredOutput> {
+  const { name, path, store } = await destinationOf(target);
+  if (store) return { name, path, store };
+  const message = `${work} needs a file or an s3:// URL, but ${name} can only be written from front to back.`;
+  throw new TensorcatError('INVALID_OUTPUT', message, { location: name });
 }
 
 /**
@@ -68,7 +74,7 @@ export async function storedDestinationOf(
  * await store.commit(staged, receipts);
  */
 export async function outputStoreFor(location: string): Promise<OutputStore> {
-  return (await storedDestinationOf(location, 'Writing by ranges')).store;
+  return (await storedOutputOf(location)).store;
 }
 
 /** What a write would meet. It writes nothing. */

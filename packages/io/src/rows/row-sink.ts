@@ -5,9 +5,8 @@ import type { EncodeParquetOptions } from '@tensorcat/parquet';
 import type { EncodeOptions, FormatDriver } from '../formats/driver.js';
 import { writerFor } from '../formats/layout.js';
 import type { SinkOptions } from '../output/options.js';
-import type { Recording } from '../output/platform.js';
 import { formatFor, inTurns } from '../output/sink/turns.js';
-import { destinationOf, locationOf, type OutputTarget } from '../output/target.js';
+import { destinationOf, locationOf, type OutputTarget, type Recording } from '../output/target.js';
 import type { ByteWriter } from '../stores/output.js';
 
 const END_MARKER = Uint8Array.of(255, 255, 255, 255, 0, 0, 0, 0);

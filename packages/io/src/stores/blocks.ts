@@ -26,10 +26,22 @@ export function planBlocks(options: CopyOptions): { blockBytes: number; depth: n
   return { blockBytes, depth: forBlocks >= MOST_BLOCKS * blockBytes ? MOST_BLOCKS : FEWEST_BLOCKS };
 }
 
-/**
- * Hands a span to `write` block by block, in order, while the next blocks are being read.
- * A block's buffer is reused once its write has settled.
- */
+/** A span block by block, while the next are being read. A block is valid until the next is asked for. */
+export function blocksIn(
+  reader: RangeReader,
+  from: number,
+  to: number,
+  options: CopyOptions,
+): AsyncGenerator<Uint8Array, void> {
+  const { memory = contextOf(reader).memory.bytes, signal } = options;
+  return readBlocks(reader, from, to, {
+    ...planBlocks({ ...options, memory }),
+    reuse: true,
+    signal,
+  });
+}
+
+/** Hands the blocks of a span to `write`, in order. */
 export async function copyBlocks(
   reader: RangeReader,
   from: number,
@@ -37,10 +49,8 @@ export async function copyBlocks(
   write: (block: Uint8Array, offset: number) => Promise<void>,
   options: RangeOptions = {},
 ): Promise<void> {
-  const { memory = contextOf(reader).memory.bytes, signal } = options;
-  const reading = { ...planBlocks({ ...options, memory }), reuse: true, signal };
   let offset = from;
-  for await (const block of readBlocks(reader, from, to, reading)) {
+  for await (const block of blocksIn(reader, from, to, options)) {
     await write(block, offset);
     offset += block.length;
     options.onBytes?.(block.length);

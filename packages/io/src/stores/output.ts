@@ -27,7 +27,7 @@ export interface RangeOptions extends CopyOptions {
 export interface BeginOptions extends OutputOptions {
   /** The preferred size of a range. The store may change it. */
   rangeBytes?: number;
-  /** Starts the id of a staged file, so that one whose run has died can be recognised. */
+  /** Starts the id of a staged file that one process fills, so that it is recognised if that dies. */
   label?: string;
   /** The caller checks the room itself, for several outputs together. */
   skipRoomCheck?: boolean;
@@ -38,6 +38,8 @@ export interface WriterOptions extends OutputOptions {
   size?: number;
   memory?: number;
   context?: Context;
+  /** On abort, end a stream instead of destroying it, so that its reader gets what was written. */
+  keep?: boolean;
 }
 
 /** An output that has been begun and not yet committed. Plain JSON: it may cross hosts. */
@@ -127,9 +129,9 @@ export interface Output {
   store?: OutputStore;
   /** A file's real path. */
   path?: string;
-  /** For `begin`: marks an output that nobody wants once this process is gone. */
-  label?: string;
 }
+
+export type StoredOutput = Pick<Output, 'name' | 'path'> & { store: OutputStore };
 
 type Ranged = Pick<StagedOutput, 'size' | 'rangeBytes'>;
 

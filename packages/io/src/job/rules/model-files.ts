@@ -3,7 +3,7 @@ import { storeFor } from '#stores';
 import { isTensorcatError, type Context, type DType } from '@tensorcat/core';
 import { readJson } from '../../formats/json.js';
 import { readText } from '../../inputs/text.js';
-import { identityOf, statusOf } from '../file-status.js';
+import { identityOf, statusOf } from '../../stores/file-status.js';
 import {
   checkPlainFile,
   folderOf,

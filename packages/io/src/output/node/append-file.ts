@@ -6,10 +6,8 @@ import {
   type Dataset,
   type TensorSource,
 } from '@tensorcat/core';
-import { readBlocks } from '@tensorcat/core/internal';
-import type { BigIntStats } from 'node:fs';
 import { open, stat } from 'node:fs/promises';
-import { dirname, isAbsolute } from 'node:path';
+import { dirname } from 'node:path';
 import type { DecodedDataset, FormatDriver } from '../../formats/driver.js';
 import { cannotAppend, type GrowingFile, type Growth } from '../../formats/growth.js';
 import { readHead } from '../../formats/head.js';
@@ -21,33 +19,38 @@ import { withFileLock } from '../../stores/file/file-lock.js';
 import { readAll, statIfAny, syncFolder, withFile, writeAll } from '../../stores/file/files.js';
 import { replaceWithCopy } from '../../stores/file/commit.js';
 import { sideFolderOf } from '../../stores/file/side-folder.js';
-import { declareIntent } from '../../stores/file/intent.js';
-import { checkLeftovers, dropLeftovers, type OpenFile } from '../../stores/file/leftovers.js';
+import {
+  checkLeftovers,
+  declareIntent,
+  dropLeftovers,
+  type OpenFile,
+} from '../../stores/file/intent.js';
 import type { Lock } from '../../stores/file/lock.js';
 import { fileStoreHolding } from '../../stores/file/output.js';
 import type { LocalFile } from '../../stores/file/paths.js';
 import type { OutputStore } from '../../stores/output.js';
-import { datasetOfTensor, dataBytesOf, encode, filesOf } from '../encode.js';
+import { chunksOf, datasetOfTensor, dataBytesOf, encodeFile, filesOf } from '../encode.js';
 import { asWriteFailure } from '../../stores/write-errors.js';
-import { lineageOf } from '../lineage.js';
-import type { Appended, WriteTask, WrittenFile } from '../options.js';
-import type { StoredDestination } from '../platform.js';
-import { writeLocked } from '../write.js';
+import type { Appended, OutputFile, WriteTask, WrittenFile } from '../options.js';
+import { destinationOf } from '../target.js';
 import { compareTensors, withFileMetadata } from './append-metadata.js';
 import { growFile, type NewBytes } from './grow-file.js';
+import { readsFrom } from './replaced-inputs.js';
+import { writeMembers } from './write-set.js';
 
-type Target = StoredDestination & LocalFile;
-type LockedFile = OpenFile & GrowingFile & { target: Target; stats: BigIntStats; lock: Lock };
+type LockedFile = OpenFile & GrowingFile & { lock: Lock };
 
 const FOR_PARQUET =
   'Add the new rows to its folder as one more file, or name it as the first input and the output of concat, with `force: true`.';
 
-export function appendToFile(
-  target: Target,
-  rows: DecodedDataset,
+export async function appendToFile(
+  [file]: readonly OutputFile[],
   task: WriteTask,
 ): Promise<WrittenFile> {
-  const { name, path } = target;
+  const rows = (file as { dataset: DecodedDataset }).dataset;
+  const { name, path } = await destinationOf(file!.location);
+  if (!path) throw cannotAppend(name, 'only a regular file grows in place');
+  const target = { name, path };
   const fail = asWriteFailure(name);
   return withFileLock(target, task.signal, async (lock) => {
     if (lock.wasTakenOver && !task.dryRun) await detachLastWriter(target, task).catch(fail);
@@ -56,7 +59,7 @@ export function appendToFile(
     const grown = await withFile(open(path, 'r+').catch(fail), async (handle) => {
       const read: OpenFile['read'] = (offset, into) => readAll(handle, into, offset).catch(fail);
       const opened = { name, path, handle, size: Number(stats.size), read };
-      const file = { ...opened, ...growingFileOf(opened, task), target, stats, lock };
+      const file = { ...opened, ...growingFileOf(opened, task), lock };
       const driver = sniffFormat(await readHead(file), name);
       const append = growsAsTable(name, driver, rows) ? appendTable : appendTensor;
       const settled = { ...task, format: driver.name };
@@ -70,7 +73,7 @@ export function appendToFile(
 }
 
 /** The lock's last owner may only be frozen, and would write over the new rows on waking. */
-async function detachLastWriter({ name, path }: Target, { context }: WriteTask): Promise<void> {
+async function detachLastWriter({ name, path }: LocalFile, { context }: WriteTask): Promise<void> {
   if (!(await statIfAny(path))) return;
   context.warn(`A writer on another host left ${name} locked, so the file is copied first, once.`);
   await replaceWithCopy(path, sideFolderOf(path));
@@ -94,7 +97,7 @@ function growsAsTable(name: string, driver: FormatDriver, rows: DecodedDataset):
 }
 
 async function create(
-  target: Target,
+  target: LocalFile,
   lock: Lock,
   rows: DecodedDataset,
   task: WriteTask,
@@ -105,14 +108,21 @@ async function create(
   const count = spec?.shape[0] ?? rows.rows ?? rows.entries[0]!.spec!.shape[0]!;
   const appended = { rows: count, totalRows: count, dtype: spec?.dtype, shape: spec?.shape };
   const format = driver.name;
-  if (task.dryRun) {
-    const encoded = await encode(rows, { ...task, format }, task.context);
-    const size = encoded.kind === 'ranged' ? encoded.size : await dataBytesOf(rows);
-    return { format, size, resumedBytes: 0, unstoredMetadata: encoded.unstoredMetadata, appended };
-  }
-  const output = { ...target, store: fileStoreHolding(lock) };
   const dataset = rows.table ? (await loadArrow()).asGrowingTable(rows) : rows;
-  return { ...(await writeLocked(output, dataset, { ...task, format })), appended };
+  const file = { location: target.name, dataset };
+  if (task.dryRun) {
+    const { size = await dataBytesOf(rows), unstoredMetadata } = await encodeFile(
+      file,
+      { ...task, format },
+      task.context,
+    );
+    return { format, size, resumedBytes: 0, unstoredMetadata, appended };
+  }
+  const [written] = await writeMembers([{ ...target, store: fileStoreHolding(lock), file }], {
+    ...task,
+    format,
+  });
+  return { ...written!, appended };
 }
 
 function growingFileOf(file: OpenFile, task: WriteTask): GrowingFile {
@@ -163,7 +173,7 @@ async function appendTensor(
   const appended = { rows: source.shape[0]!, totalRows: shape[0]!, dtype, shape };
   const oldData = old.dataToRewrite?.(shape);
   if (!oldData) {
-    const bytes = { source, size: byteSize(source) };
+    const bytes = { ...source, size: byteSize(source) };
     await addBytes(file, () => old.grow(shape), bytes, [source], task);
     return appended;
   }
@@ -175,13 +185,17 @@ async function appendTensor(
   return { ...appended, rewrites: true };
 }
 
-async function rewrite(file: LockedFile, whole: Dataset, task: WriteTask): Promise<void> {
-  const held = fileStoreHolding(file.lock);
+async function rewrite(
+  { name, path, handle, lock }: LockedFile,
+  dataset: Dataset,
+  task: WriteTask,
+): Promise<void> {
+  const held = fileStoreHolding(lock);
   // Windows refuses to rename over an open file.
   const commit: OutputStore['commit'] = (...args) =>
-    file.handle.close().then(() => held.commit(...args));
-  const output = { ...file.target, store: { ...held, commit } };
-  await writeLocked(output, whole, { ...task, force: true });
+    handle.close().then(() => held.commit(...args));
+  const member = { name, path, store: { ...held, commit }, file: { location: name, dataset } };
+  await writeMembers([member], { ...task, force: true });
 }
 
 /** A file that is appended to itself is read in full, into scratch, before it changes. */
@@ -193,25 +207,15 @@ async function addBytes(
   task: WriteTask,
 ): Promise<void> {
   const { scratch } = task.context;
-  const isOwnInput = await readsFrom(sources, file.stats);
+  const isOwnInput = readsFrom(sources, file.path);
   if (isOwnInput) scratch.expect(bytes.size);
   if (task.dryRun) return;
   if (!isOwnInput) return growFile(file, grow, bytes, task);
   const copy = scratch.create(dirname(file.path));
   try {
-    const chunks = 'chunks' in bytes ? bytes.chunks : readBlocks(bytes.source, 0, bytes.size, task);
-    for await (const chunk of chunks) await copy.write(copy.size, chunk);
-    await growFile(file, grow, { source: copy, size: copy.size }, task);
+    for await (const chunk of chunksOf(bytes, task)) await copy.write(copy.size, chunk);
+    await growFile(file, grow, copy, task);
   } finally {
     await copy.close();
   }
-}
-
-async function readsFrom(sources: readonly TensorSource[], file: BigIntStats): Promise<boolean> {
-  for (const { origin } of lineageOf(sources)) {
-    if (!origin || !isAbsolute(origin.location)) continue;
-    const input = await statIfAny(origin.location).catch(() => undefined);
-    if (input?.ino === file.ino && input.dev === file.dev) return true;
-  }
-  return false;
 }

@@ -1,12 +1,11 @@
 // Writes new bytes behind the data of a locked file, and publishes them or takes them back.
-import type { RangeReader } from '@tensorcat/core';
+import type { ByteSource, RangeReader } from '@tensorcat/core';
 import { extentAt, fileKernel, isOpaque, type Block } from '@tensorcat/core/internal';
 import type { Stats } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Growth } from '../../formats/growth.js';
 import { fillRange } from '../../stores/file/fill-range.js';
-import { withdrawIntent } from '../../stores/file/intent.js';
-import type { OpenFile } from '../../stores/file/leftovers.js';
+import { withdrawIntent, type OpenFile } from '../../stores/file/intent.js';
 import type { Lock } from '../../stores/file/lock.js';
 import { freeBytesIn } from '../../stores/file/room.js';
 import { copyBlocks } from '../../stores/blocks.js';
@@ -16,13 +15,11 @@ import {
   outputChanged,
   undoOnFailure,
 } from '../../stores/write-errors.js';
-import { trackProgress } from '../fill.js';
+import { trackProgress } from '../progress.js';
 import type { WriteTask } from '../options.js';
 
 /** For chunks, `size` is an estimate. */
-export type NewBytes = { size: number } & (
-  { source: RangeReader } | { chunks: AsyncIterable<Uint8Array> }
-);
+export type NewBytes = ByteSource | { size: number; chunks: AsyncIterable<Uint8Array> };
 
 /** The format sees this much before each native fill, so that it can declare it and frame it. */
 const LEAD_BYTES = 2 ** 20;
@@ -62,8 +59,8 @@ export async function growFile(
   await undoOnFailure(
     async () => {
       progress.add(0);
-      if ('source' in bytes) await writeSource(bytes.source);
-      else for await (const chunk of bytes.chunks) await write(chunk);
+      if ('chunks' in bytes) for await (const chunk of bytes.chunks) await write(chunk);
+      else await writeSource(bytes);
       task.signal?.throwIfAborted();
       await end(growth.publish);
       progress.finish();

@@ -4,7 +4,7 @@ import { TensorcatError } from '@tensorcat/core';
 import { isCount } from '@tensorcat/core/internal';
 import { constants, open, readFile, rename, rm, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Recipe } from '../recipe.js';
+import type { Identity } from './recipe.js';
 import { rangeCount, type Receipt, type StagedOutput } from '../../stores/output.js';
 import { ignoring, syncFolder, withFile } from '../../stores/file/files.js';
 
@@ -12,14 +12,8 @@ import { ignoring, syncFolder, withFile } from '../../stores/file/files.js';
 const VERSION = 2;
 const NEWLINE = 0x0a;
 
-export interface JournalHead {
+export interface Journal extends Identity {
   staged: StagedOutput;
-  recipe: Recipe;
-  /** SHA-256 of the output's header. It is empty for a sequential file. */
-  header: string;
-}
-
-export interface Journal extends JournalHead {
   receipts: readonly Receipt[];
   isOfEarlierRelease?: boolean;
 }
@@ -36,8 +30,8 @@ function parse(line: string): Record<string, unknown> {
   }
 }
 
-function isHead(value: unknown): value is JournalHead {
-  const { staged, recipe } = value as Partial<JournalHead>;
+function isHead(value: unknown): value is Journal {
+  const { staged, recipe } = value as Partial<Journal>;
   return (
     isCount(staged?.size) &&
     isCount(staged.rangeBytes) &&

@@ -3,7 +3,7 @@ import { open, stat } from 'node:fs/promises';
 import type { WritableFile } from '../../formats/growth.js';
 import { isOpenInput } from '../../stores/file/open-inputs.js';
 import { asWriteFailure, undoOnFailure } from '../../stores/write-errors.js';
-import type { Recording } from '../platform.js';
+import type { Recording } from '../target.js';
 import type { OutputOptions } from '../../stores/output.js';
 import { lockInodeAt } from '../../stores/file/file-lock.js';
 import { openFileWriter } from '../../stores/file/output.js';

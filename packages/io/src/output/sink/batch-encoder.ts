@@ -2,7 +2,7 @@
 import type { ArrowFraming } from '@tensorcat/arrow/write';
 import { coalesceWrites, sameShape } from '@tensorcat/core/internal';
 import { createBatchWriter } from '../../formats/arrow-ipc/batches.js';
-import type { Recording } from '../platform.js';
+import type { Recording } from '../target.js';
 import type { ByteWriter } from '../../stores/output.js';
 import type { Encoder } from './types.js';
 

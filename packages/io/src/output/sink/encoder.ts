@@ -3,7 +3,7 @@ import { elementCount, invalidOption } from '@tensorcat/core/internal';
 import { layoutFor, writerFor } from '../../formats/layout.js';
 import { undoOnFailure } from '../../stores/write-errors.js';
 import type { SinkOptions } from '../options.js';
-import type { Destination } from '../platform.js';
+import type { Destination } from '../target.js';
 import { batchEncoder, recordingEncoder } from './batch-encoder.js';
 import { layoutEncoder } from './layout-encoder.js';
 import type { Outline, Output } from './types.js';

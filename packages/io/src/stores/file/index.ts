@@ -7,6 +7,6 @@ export const store: Store = {
   createLister: (signal) => async (folder) =>
     (await import('./list.js')).listFolder(folder, signal),
   isUnfinishedAppend: async ({ key }, file, end) =>
-    (await import('./leftovers.js')).isUnfinishedAppend(key, file, end),
+    (await import('./intent.js')).isUnfinishedAppend(key, file, end),
   output: async ({ key }) => (await import('./output.js')).fileOutput(key),
 };

@@ -1,7 +1,10 @@
 // Bytes behind a file's data may be a killed run's leftovers, or rows that damage has hidden, and
 // often nothing in the file tells which. So a run notes in the side folder what it is about to add.
-import { open, readFile, rm, type FileHandle } from 'node:fs/promises';
+import type { ByteSource } from '@tensorcat/core';
+import { fileError, readBytes } from '@tensorcat/core/internal';
+import { open, readFile, realpath, rm, stat, type FileHandle } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { asWriteFailure } from '../write-errors.js';
 import { ignoring, syncFolder, withFile, writeAll } from './files.js';
 import { createIn, removeIfEmpty, sideFolderOf } from './side-folder.js';
 
@@ -19,7 +22,11 @@ interface Intent {
   mostSize?: number;
 }
 
-type DeclareIntent = (intent: Intent) => Promise<void>;
+export interface OpenFile extends ByteSource {
+  name: string;
+  path: string;
+  handle: FileHandle;
+}
 
 function noteOf(path: string): string {
   return join(sideFolderOf(path), NOTE);
@@ -47,7 +54,10 @@ export function declareIntent(path: string, intent: Intent): Promise<void> {
 }
 
 /** For a recording: each intent costs one small write, which is not synced. */
-export function createIntents(path: string): { declare: DeclareIntent; close(): Promise<void> } {
+export function createIntents(path: string): {
+  declare(intent: Intent): Promise<void>;
+  close(): Promise<void>;
+} {
   let note: FileHandle | undefined;
   return {
     declare: async (intent) => writeNote((note ??= await createNote(path)), intent),
@@ -61,7 +71,7 @@ export async function withdrawIntent(path: string): Promise<void> {
   await removeIfEmpty(sideFolderOf(path));
 }
 
-export async function readIntent(path: string): Promise<Intent | undefined> {
+async function readIntent(path: string): Promise<Intent | undefined> {
   const text = await readFile(noteOf(path), 'utf8').catch(ignoring('ENOENT'));
   if (text === undefined) return undefined;
   try {
@@ -71,4 +81,46 @@ export async function readIntent(path: string): Promise<Intent | undefined> {
     // Its writer died before it had touched the file.
     return undefined;
   }
+}
+
+async function wasIntended(file: Omit<OpenFile, 'handle'>, end: number): Promise<boolean> {
+  const intent = await readIntent(file.path).catch(asWriteFailure(file.name));
+  if (intent?.at !== end || file.size > (intent.mostSize ?? Infinity)) return false;
+  const found = await readBytes(file, end, Math.min(intent.start.length, file.size - end));
+  // After a power cut, what had not reached the disk reads as zeros.
+  return found.every((byte, at) => byte === intent.start[at] || byte === 0);
+}
+
+export async function isUnfinishedAppend(
+  name: string,
+  bytes: ByteSource,
+  end: number,
+): Promise<boolean> {
+  const path = await realpath(name).catch(() => name);
+  if (await wasIntended({ ...bytes, name, path }, end).catch(() => false)) return true;
+  // A recording that is under way has gone on to its next batch.
+  const now = await stat(path).catch(() => undefined);
+  return !!now && now.size > bytes.size && (await readIntent(path)) !== undefined;
+}
+
+/** Refuses bytes from `end` on, unless a killed run had noted them. `doubt` is what else they may be. */
+export async function checkLeftovers(file: OpenFile, end: number, doubt: string): Promise<void> {
+  if (file.size <= end || (await wasIntended(file, end))) return;
+  const problem =
+    `may be damaged at byte ${end}: the ${file.size - end} bytes from there on ` +
+    `cannot be shown to be an unfinished write, and may be ${doubt}. Restore it, or append to ` +
+    `a new file. If you know that a killed writer left them, cut them off with truncate -s ${end}.`;
+  throw fileError('INVALID_FILE', file, problem);
+}
+
+export async function dropLeftovers(
+  file: OpenFile,
+  end: number,
+  { onWarning }: { onWarning?: (message: string) => void },
+): Promise<void> {
+  if (file.size > end) {
+    onWarning?.(`Dropped ${file.size - end} bytes that an unfinished write left in ${file.name}.`);
+    await file.handle.truncate(end);
+  }
+  await withdrawIntent(file.path);
 }

@@ -17,15 +17,10 @@ import { namesDescriptor, openDevice } from './devices.js';
 import { readAll, statIfAny, writeAll } from './files.js';
 import { fillRange } from './fill-range.js';
 import type { Lock } from './lock.js';
-import { ownLabel } from './owner.js';
+import { runLabel } from './owner.js';
 import { resolveTarget } from './paths.js';
 import { freeBytesIn, leftoverBytesOf } from './room.js';
 import { discard, openStaged, stage, stagingPaths } from './staging.js';
-
-/** Names an output that dies with this process, so that a later run can clear it away. */
-function runLabel(): string {
-  return ownLabel('run');
-}
 
 function filled(output: FilledOutput): StagedOutput {
   return checkFilled(output, (receipt, length) => receipt === length);
@@ -124,5 +119,5 @@ export async function fileOutput(name: string): Promise<Output> {
     return { name, open: (options) => openDevice(device, existing, options) };
   }
   const open: Output['open'] = (options) => openFileWriter(name, options);
-  return { name, open, store: fileStore, path, label: runLabel() };
+  return { name, open, store: fileStore, path };
 }

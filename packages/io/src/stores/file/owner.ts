@@ -47,6 +47,11 @@ export function ownLabel(kind: string): string {
   return `${kind}-${machine}-${process.pid}-${start}`;
 }
 
+/** For an output that dies with this process, so that a later run can clear it away. */
+export function runLabel(): string {
+  return ownLabel('run');
+}
+
 /** A frozen process is alive. Nothing is known of one on another host or in another container. */
 export function ownerOf(name: string): { state: 'alive' | 'dead' | 'unknown'; pid?: number } {
   const [, machine, id, start] = OWNED.exec(name) ?? [];

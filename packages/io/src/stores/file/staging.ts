@@ -76,7 +76,8 @@ export async function stage(
   const staged: StagedOutput = {
     location: path,
     size,
-    rangeBytes: options.rangeBytes ?? DEFAULT_RANGE_BYTES,
+    // One process writes one range at a time, and a single one spares the pauses between them.
+    rangeBytes: options.rangeBytes ?? (options.label ? Math.max(1, size) : DEFAULT_RANGE_BYTES),
     id: uniqueName(options.label ?? 'shared'),
     force: Boolean(options.force),
     durable: options.durable ?? true,

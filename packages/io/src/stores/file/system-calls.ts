@@ -52,18 +52,6 @@ export function statOf(descriptor: number): Stats | Promise<Stats> {
   );
 }
 
-/** Undefined for a path that cannot be looked at. */
-export async function statsAt(path: string): Promise<Stats | undefined> {
-  try {
-    return await smallCall<Stats>(
-      () => fs.statSync(path),
-      () => promisify(fs.stat)(path),
-    );
-  } catch {
-    return undefined;
-  }
-}
-
 /** Gives the number of bytes read. */
 export function readAt(
   descriptor: number,

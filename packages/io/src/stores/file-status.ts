@@ -1,5 +1,5 @@
 // What the file system says of a location. A browser can load this, and gets no answer.
-import { parseLocation } from '../stores/location.js';
+import { parseLocation } from './location.js';
 
 /** Part of Node's BigIntStats. To name that would make users of these types install Node's. */
 interface Status {
@@ -21,6 +21,7 @@ export function statusOf(location: string, role: 'input' | 'output'): Status | u
   }
 }
 
+/** The same for every name of a file or an object. */
 export function identityOf(location: string, role: 'input' | 'output'): string | undefined {
   const status = statusOf(location, role);
   if (status?.isFile()) return `${status.dev}:${status.ino}`;

@@ -1,6 +1,12 @@
+// What an output is made of, by which a resumed run tells that it is still the same output.
+import { createHash } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import { TensorcatError, type Origin, type Tensor, type TensorSource } from '@tensorcat/core';
 import { blocksOf, bytesOf, describeInput, formatShape, isSource } from '@tensorcat/core/internal';
-import { describeLocation } from '../stores/location.js';
+import { readHead } from '../../formats/head.js';
+import { describeLocation } from '../../stores/location.js';
+import type { Encoded } from '../encode.js';
+import type { OutputFile, WriteTask } from '../options.js';
 
 const HASH_BYTES = 2 ** 24;
 const IN_MEMORY = 'a tensor in memory';
@@ -9,7 +15,7 @@ const FORMAT_OPTIONS = ['format', 'column', 'batchRows', 'batchBytes', 'plainLis
 
 type Settings = Record<string, string | number | boolean>;
 
-/** What an output is made of. Plain JSON, with no credentials in it. */
+/** Plain JSON, with no credentials in it. */
 export interface Recipe {
   inputs: Origin[];
   /** Those that the caller gave, and those of each operation on the inputs. */
@@ -18,22 +24,21 @@ export interface Recipe {
   digest: string;
 }
 
-export async function sha256(bytes: Uint8Array): Promise<string> {
-  // A copy, since shared memory cannot be hashed.
-  const hash = new Uint8Array(await crypto.subtle.digest('SHA-256', new Uint8Array(bytes)));
-  return Array.from(hash, (byte) => byte.toString(16).padStart(2, '0')).join('');
+export interface Identity {
+  recipe: Recipe;
+  /** SHA-256 of the output's header. It is empty for a sequential file. */
+  header: string;
 }
 
-function hashOfText(text: string): Promise<string> {
-  return sha256(new TextEncoder().encode(text));
+function sha256(data: Uint8Array | string): string {
+  return createHash('sha256').update(data).digest('hex');
 }
 
 async function hashOfData({ data }: Tensor): Promise<string> {
   const hashes: string[] = [];
-  for (const { offset, length } of blocksOf(0, data.byteLength, HASH_BYTES)) {
-    hashes.push(await sha256(bytesOf(data, offset, length)));
-  }
-  return hashOfText(JSON.stringify(hashes));
+  for (const { offset, length } of blocksOf(0, data.byteLength, HASH_BYTES))
+    hashes.push(await setImmediate(sha256(bytesOf(data, offset, length))));
+  return sha256(JSON.stringify(hashes));
 }
 
 function unidentifiable(source: TensorSource, index: number): TensorcatError {
@@ -85,25 +90,40 @@ export async function recipeOf(
     .sort(([a], [b]) => (a < b ? -1 : 1));
   const derived = [...values].map(([name, set]) => [name, [...set].join(' ')]);
   const options = Object.fromEntries([...derived, ...settings]) as Settings;
-  return { inputs, options, digest: await hashOfText(`[${tree},${JSON.stringify(settings)}]`) };
+  return { inputs, options, digest: sha256(`[${tree},${JSON.stringify(settings)}]`) };
 }
 
-/** The recipe of a file with several entries, or of a table. `contents` is its names and metadata. */
-export async function recipeOfDataset(
-  inputs: readonly TensorSource[],
-  size: number,
-  contents: string,
-  given: Partial<Settings>,
-): Promise<Recipe> {
-  const derivedFrom = {
-    operation: 'dataset',
-    options: { [CONTENTS]: await hashOfText(contents) },
-    inputs,
+export async function identify(
+  file: OutputFile,
+  encoded: Encoded,
+  task: WriteTask,
+): Promise<Identity> {
+  const { column, batchRows, batchBytes, plainList, compression, settings = {} } = task;
+  const { format, sources: inputs, size = 0 } = encoded;
+  const given = { format, column, batchRows, batchBytes, plainList: plainList || undefined };
+  const header = await hashOfHeader(encoded);
+  if (encoded.kind === 'ranged' && encoded.layout) {
+    return { header, recipe: await recipeOf(inputs[0]!, { ...given, dtype: inputs[0]!.dtype }) };
+  }
+  // The sources of a table are whole files, so only the settings tell which rows it has.
+  const chosen = Object.entries(settings).map(([name, value]) => [name, JSON.stringify(value)]);
+  const { entries, metadata = [], rows } = 'dataset' in file ? file.dataset : {};
+  const contents = sha256(JSON.stringify([entries?.map(({ name }) => name), [...metadata]]));
+  const derivedFrom = { operation: 'dataset', options: { [CONTENTS]: contents }, inputs };
+  const whole: TensorSource = {
+    dtype: 'uint8',
+    shape: [size],
+    read: async () => undefined,
+    derivedFrom,
   };
-  return recipeOf(
-    { dtype: 'uint8', shape: [size], read: async () => undefined, derivedFrom },
-    given,
-  );
+  const all = { ...Object.fromEntries(chosen), ...given, compression, rows };
+  return { header, recipe: await recipeOf(whole, all) };
+}
+
+async function hashOfHeader(encoded: Encoded): Promise<string> {
+  if (encoded.kind === 'sequential') return '';
+  const [first] = encoded.layout?.pieces(0, 1) ?? [{ bytes: await readHead(encoded) }];
+  return first && 'bytes' in first ? sha256(first.bytes) : '';
 }
 
 function nameOf({ location, part }: Recipe['inputs'][number]): string {
