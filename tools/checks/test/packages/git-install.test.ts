@@ -1,10 +1,11 @@
-import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { CORPUS_FOLDER, temporaryFolder } from '@tensorcat/fixtures';
 import { expect, test } from 'vitest';
 import { PUBLISHED, readJson, ROOT, run } from '../workspace.js';
 import { requireNpm } from './programs.js';
+import { expectReadmeRuns } from './readme.js';
 
 const COMMAND = 'npm install --allow-git=root git+URL';
 
@@ -15,7 +16,7 @@ async function expectInstalls(context, major, repository) {
   expect(await run(folder, 'npm', ['--version'], env)).toMatch(new RegExp(`^${major}\\.`));
   const url = pathToFileURL(repository).href.replace(/\/$/, '');
   const [npm, ...words] = COMMAND.replace('URL', url).split(' ');
-  await run(folder, npm, [...words, '--prefer-offline'], env);
+  await run(folder, npm, [...words, '--prefer-offline', '--no-audit'], env);
 
   const tensorcat = (...args) => run(folder, join(folder, 'node_modules/.bin/tensorcat'), args);
   const input = join(CORPUS_FOLDER, 'fst_float32.arrow');
@@ -27,12 +28,10 @@ async function expectInstalls(context, major, repository) {
       shape: [5, 6, 9],
     });
   }
-  // The README's first example.
-  mkdirSync(join(folder, 'shards'));
-  await tensorcat('split', 'out.parquet', '--axis', '0', '--parts', '2', '-o', 'shards/{}.parquet');
-  await tensorcat('concat', 'shards', '-o', 'all.parquet');
-  expect(await tensorcat('diff', 'out.parquet', 'all.parquet')).toMatch(/^The same/);
   expect(await tensorcat('doctor')).toMatch(/native kernel +found/);
+  await expectReadmeRuns(context, folder);
+  for (const { name } of PUBLISHED)
+    await run(folder, process.execPath, ['--input-type=module', '--eval', `import '${name}';`]);
 }
 
 /**
@@ -66,7 +65,7 @@ test('the README gives the command that is tested here', () => {
 });
 
 test(
-  'installing the last commit from git with npm 12 gives a command that joins Arrow files',
+  'installing the last commit from git with npm 12 gives the command and the libraries',
   { timeout: 600_000 },
   (context) => expectInstalls(context, 12, ROOT),
 );

@@ -17,17 +17,16 @@ import {
   CORPUS_FOLDER,
   requireGpu,
   requireProgram,
-  requirePython,
   requireValkey,
   temporaryFolder,
 } from '@tensorcat/fixtures';
 import ts from 'typescript';
 import { build } from 'vite';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { commandsOf, pages, samplesOf } from '../pages.js';
 import { PUBLISHED, readJson, ROOT, run, tool } from '../workspace.js';
 import { jobSource } from './jobs.js';
 import { requireInstalled, requireNpm } from './programs.js';
+import { blocksOf, expectReadmeRuns } from './readme.js';
 
 const shelf = mkdtempSync(join(tmpdir(), 'tensorcat-packed-'));
 const tarballs: Record<string, string> = {};
@@ -121,9 +120,7 @@ test.for(PUBLISHED)(
 );
 
 test("the README's examples run on the packed packages, installed as the manual says", async (context) => {
-  const python = requirePython(context);
   const folder = temporaryFolder(context);
-  const blocksOf = (page) => samplesOf(pages.find(({ path }) => path === page));
   const [pack, install] = blocksOf('docs/install.md')
     .filter(({ code }) => code.includes('/tmp/packed'))
     .map(({ code }) =>
@@ -132,18 +129,7 @@ test("the README's examples run on the packed packages, installed as the manual 
   writeFileSync(join(folder, 'package.json'), '{}');
   await run(ROOT, 'bash', ['-ec', pack]);
   await run(folder, 'bash', ['-ec', install], { npm_config_prefer_offline: 'true' });
-
-  const script = join(ROOT, 'tools/checks/test/producers/manual.py');
-  await run(folder, python, [script, 'make', folder, 'README.md']);
-  const inputs = join(folder, 'README.md');
-  for (const sample of blocksOf('README.md')) {
-    if (sample.language === 'ts') {
-      await run(inputs, process.execPath, ['--input-type=module', '--eval', sample.code]);
-    } else if (sample.language === 'console') {
-      await run(inputs, 'bash', ['-ec', `../node_modules/.bin/${commandsOf(sample)[0].command}`]);
-    }
-  }
-  expect(await run(folder, python, [script, 'judge', folder, 'README.md'])).toBe('');
+  await expectReadmeRuns(context, folder);
 }, 300_000);
 
 test('doctor --test passes on WebGPU, with no clone', async (context) => {

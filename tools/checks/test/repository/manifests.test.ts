@@ -13,19 +13,40 @@ test.for(PUBLISHED)('$name has what a published package needs', (manifest) => {
   expect(files.filter((file) => !existsSync(join(ROOT, manifest.folder, file)))).toEqual([]);
 });
 
-test('the root depends on all that the command needs, for an install from git', () => {
-  const expected = {};
-  function add(name, range) {
-    const ours = PUBLISHED.find((manifest) => manifest.name === name);
-    // The command's bundle holds our other packages. To list one here would have turbo rebuild
-    // every package whenever that one changes.
-    if (!ours) expected[name] = range;
-    else if (name === '@tensorcat/native') expected[name] = `file:${ours.folder}`;
-    for (const entry of Object.entries({ ...ours?.dependencies, ...ours?.optionalDependencies }))
-      add(...entry);
+// An install from git gives the root package. npm links the folders that it names, but does not
+// read their manifests, so the root must also name all that they need.
+test('the root names every package and all that they need, for an install from git', () => {
+  const { dependencies, peerDependencies } = readJson(ROOT, 'package.json');
+  const needed = PUBLISHED.map((manifest) => ({
+    ...manifest.dependencies,
+    ...manifest.optionalDependencies,
+  }));
+  const ours = Object.fromEntries(PUBLISHED.map(({ name, folder }) => [name, `file:${folder}`]));
+  const { rxjs } = readJson(ROOT, 'packages/rxjs/package.json').peerDependencies;
+  expect({ ...dependencies, ...peerDependencies }).toEqual(
+    Object.assign({ rxjs }, ...needed, ours),
+  );
+});
+
+// Turbo rebuilds every package after an edit to one that the root depends on, unless it is a peer.
+test('an edit to io rebuilds only io and the packages that depend on it', async (context) => {
+  const copy = temporaryFolder(context);
+  for (const path of projectFiles().filter((file) =>
+    /(^|\/)(package|package-lock|turbo)\.json$|^\.gitignore$/.test(file),
+  ))
+    cpSync(join(ROOT, path), join(copy, path));
+  async function builds() {
+    const env = { TURBO_TELEMETRY_DISABLED: '1' };
+    return JSON.parse(await run(copy, tool('turbo'), ['run', 'build', '--dry=json'], env)).tasks;
   }
-  add('tensorcat');
-  expect(readJson(ROOT, 'package.json').dependencies).toEqual(expected);
+  const before = new Set((await builds()).map(({ hash }) => hash));
+  writeFileSync(join(copy, 'packages/io/edit.ts'), '');
+  const unchanged = (await builds()).filter(({ hash }) => before.has(hash));
+  expect(unchanged.map((task) => task.package).sort()).toEqual(
+    ['arrow', 'core', 'device', 'fixtures', 'native', 'parquet'].map(
+      (name) => `@tensorcat/${name}`,
+    ),
+  );
 });
 
 test('the lint refuses an import against the direction of dependencies', async () => {
