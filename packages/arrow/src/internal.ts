@@ -27,12 +27,18 @@ export { findDifference, typeLevels, type ColumnRows, type TypeLevel } from './t
 export { unknownExtensions } from './tensor/extensions.js';
 export { meaningOf } from './metadata/schema.js';
 export { checkBatchOptions, type BatchOptions } from './table/batches.js';
-export { indexTypeFor, planDictionaries } from './table/dictionaries.js';
+export { planDictionaries } from './table/dictionaries.js';
 export { encodeDatasetTable, encodeTable, type EncodeTableOptions } from './table/encode.js';
 export { asGrowingTable, extendStream, type StreamExtension } from './table/extend-stream.js';
 export { holdTable, type HeldArray, type HeldPiece, type HeldTable } from './table/held.js';
 export { joinTables, type JoinTablesOptions } from './table/join.js';
-export { flatLayout, INLINE_BYTES, offsetDType, VIEW_BYTES } from './table/layouts.js';
+export {
+  flatLayout,
+  indexTypeFor,
+  INLINE_BYTES,
+  offsetDType,
+  VIEW_BYTES,
+} from './table/layouts.js';
 export {
   closingAfter,
   isTable,

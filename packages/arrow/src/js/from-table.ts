@@ -19,20 +19,15 @@ import { Type } from '../ipc/generated.js';
 import { EXTENSION_METADATA, metadataFrom, type Field, type Schema } from '../ipc/schema.js';
 import { createRowReader, type ReadRows, type RowsOptions } from '../rows/read.js';
 import { tensorOf } from '../rows/tensors.js';
-import { flatLayout } from '../table/layouts.js';
-import {
-  valuesField,
-  wholeRange,
-  type MemoryArray,
-  type MemoryRange,
-} from '../table/memory-array.js';
+import { flatLayout, NO_BYTES, valuesField } from '../table/layouts.js';
+import type { MemoryArray, MemoryRange } from '../table/memory-array.js';
+import { wholeSlice } from '../table/table.js';
 import { takeRanges } from '../table/take.js';
 import { extensionName } from '../tensor/extensions.js';
 import { selectIndex } from '../tensor/select.js';
 import { rowOf } from '../tensor/write/column.js';
 
 const TABLE = { name: 'The table' };
-const NO_BYTES = new Uint8Array(0);
 
 /** The properties of each Arrow JS type, in the order of our parameters. */
 const PARAMETERS: Partial<Record<Type, string[]>> = {
@@ -132,7 +127,7 @@ function arrayOf(field: Field, data: Data): MemoryArray {
 function rangesOf(field: Field, vector: Vector): MemoryRange[] {
   return vector.data
     .filter(({ length }) => length > 0)
-    .map((data) => wholeRange(arrayOf(field, data)));
+    .map((data) => wholeSlice(arrayOf(field, data)));
 }
 
 function schemaOf(input: Table | RecordBatch): Schema {

@@ -14,8 +14,8 @@ import { describeField, type Field, type Schema } from '../ipc/schema.js';
 import { mergeSchemas, sameLayout } from '../rows/schema.js';
 import { arrayOfTensor } from '../rows/tensors.js';
 import { createToColumns, namesInOrder } from '../rows/to-columns.js';
-import { flatLayout } from '../table/layouts.js';
-import { valuesField, type MemoryArray } from '../table/memory-array.js';
+import { flatLayout, valuesField } from '../table/layouts.js';
+import type { MemoryArray } from '../table/memory-array.js';
 import { compactRanges } from '../table/take.js';
 import { rowOf, tensorField, type ColumnOptions } from '../tensor/write/column.js';
 

@@ -11,10 +11,14 @@ import {
 } from '@tensorcat/core/internal';
 import { Type } from '../ipc/generated.js';
 import { describeField, type Field, type Schema } from '../ipc/schema.js';
+import { byteLengthOf } from '../table/arrays.js';
 import { isComparable } from '../table/compare.js';
-import { byteLengthOf, type MemoryArray, type MemoryRange } from '../table/memory-array.js';
-import { addRange, takeRanges } from '../table/take.js';
-import { cellReader, logicalType, sameCell, type CellValue } from '../table/values.js';
+import { cellComparer } from '../table/difference.js';
+import { addRange } from '../table/gather.js';
+import type { MemoryArray, MemoryRange } from '../table/memory-array.js';
+import { lengthOf } from '../table/table.js';
+import { takeRanges } from '../table/take.js';
+import { cellReader, type CellValue } from '../table/values.js';
 import { tensorOf } from './tensors.js';
 import { valueReader } from './values.js';
 
@@ -53,10 +57,6 @@ const PADDING: Origin = {
     metadata: new Map(),
   },
 };
-/** By Arrow's TimeUnit. */
-const NS_PER_UNIT = [10n ** 9n, 10n ** 6n, 10n ** 3n, 1n];
-
-const lengthOf = ({ from, to }: MemoryRange): number => to - from;
 
 /** Marks a tensor as one of ours, read from these columns. */
 export function withOrigins<T extends Tensor>(tensor: T, origins: readonly Origin[]): T {
@@ -68,21 +68,6 @@ export function withOrigins<T extends Tensor>(tensor: T, origins: readonly Origi
 function timeUnitsOf({ type, children }: Field): number[] {
   const isTime = [Type.Timestamp, Type.Time, Type.Duration].includes(type.id);
   return isTime ? [Number(type.parameters[0])] : children.flatMap(timeUnitsOf);
-}
-
-/** Cells that are equal wherever the values are, although time units or decimal scales differ. */
-function comparableCell(field: Field, cell: CellValue): CellValue {
-  const { type, children } = field;
-  if (type.id === Type.RunEndEncoded) return comparableCell(children[1]!, cell);
-  if (Array.isArray(cell) && type.id !== Type.Union) {
-    return cell.map((item, at) =>
-      comparableCell(children[type.id === Type.Struct_ ? at : 0]!, item),
-    );
-  }
-  if (typeof cell !== 'bigint') return cell;
-  if (type.id === Type.Decimal)
-    return cell * 10n ** BigInt(Math.max(0, 76 - Number(type.parameters[1])));
-  return cell * (NS_PER_UNIT[timeUnitsOf(field)[0] ?? -1] ?? 1n);
 }
 
 export class ArrowColumn implements StoredColumn {
@@ -201,10 +186,12 @@ export class ArrowColumn implements StoredColumn {
         fields,
         'so their values cannot be compared. Give them one type, or rename one with map',
       );
-    const needsScaling = new Set(fields.map(logicalType)).size > 1;
-    const [left, right] = columns.map(({ parts }) => cellsOf(parts, needsScaling));
+    const [left, right] = columns.map(({ parts }) => cellsOf(parts));
+    let last: { a: Field; b: Field; isSame: ReturnType<typeof cellComparer> } | undefined;
     for (let row = 0; row < this.length; row++) {
-      if (!sameCell(left!.next().value as CellValue, right!.next().value as CellValue)) return row;
+      const [[a, x], [b, y]] = [left!.next().value!, right!.next().value!];
+      if (last?.a !== a || last.b !== b) last = { a, b, isSame: cellComparer(a, b) };
+      if (!last.isSame(x, y)) return row;
     }
     return -1;
   }
@@ -255,16 +242,10 @@ export function partOf(origin: Origin, array: MemoryArray): Part {
   return { origin, array, from: 0, to: array.length };
 }
 
-function* cellsOf(parts: readonly Part[], scales: boolean): Generator<CellValue> {
-  for (const {
-    origin: { field },
-    array,
-    from,
-    to,
-  } of parts) {
-    const cellAt = cellReader(field, array);
-    for (let at = from; at < to; at++)
-      yield scales ? comparableCell(field, cellAt(at)) : cellAt(at);
+function* cellsOf(parts: readonly Part[]): Generator<[Field, CellValue], void> {
+  for (const { origin, array, from, to } of parts) {
+    const cellAt = cellReader(origin.field, array);
+    for (let at = from; at < to; at++) yield [origin.field, cellAt(at)];
   }
 }
 

@@ -1,7 +1,6 @@
 import type { ByteSource, Rows } from '@tensorcat/core';
 import { checkRowsOptions, invalidFile } from '@tensorcat/core/internal';
 import { arraysOf, buffersOf, type StoredArray } from '../ipc/arrays.js';
-import { openArrowDataset } from '../ipc/read/open.js';
 import {
   spoolFile,
   streamMessages,
@@ -9,10 +8,11 @@ import {
   type ByteChunks,
   type StreamOptions,
 } from '../ipc/read/messages.js';
+import { openArrowDataset } from '../ipc/read/open.js';
 import { storedBytes } from '../ipc/read/stored-table.js';
 import type { Field, Schema } from '../ipc/schema.js';
 import { checkKind, sniff, SNIFF_BYTES } from '../ipc/start.js';
-import { valuesField } from '../table/memory-array.js';
+import { valuesField } from '../table/layouts.js';
 import { wholeSlice, type ArrayData } from '../table/table.js';
 import {
   createRowReader,

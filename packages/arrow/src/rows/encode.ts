@@ -7,19 +7,18 @@ import {
   sumOf,
   type MetadataOptions,
 } from '@tensorcat/core/internal';
-import { sameType } from '../ipc/data-type.js';
 import type { Field, Schema } from '../ipc/schema.js';
 import { checkBatchOptions, type BatchOptions } from '../table/batches.js';
-import { indexTypeFor } from '../table/dictionaries.js';
+import { createEntries, numberValues } from '../table/entries.js';
+import { indexCapacity, indexTypeFor, valuesField } from '../table/layouts.js';
 import {
   loadSlice,
   toArrayData,
-  wholeRange,
   type MemoryArray,
   type MemoryRange,
 } from '../table/memory-array.js';
 import { wholeSlice } from '../table/table.js';
-import { compactRanges, keysOf, takeRanges, type TakeOptions } from '../table/take.js';
+import { compactRanges, takeRanges, type TakeOptions } from '../table/take.js';
 import { widenArray } from '../table/widen.js';
 import type { ArrowColumn, Origin, Part, SourceTable } from './column.js';
 import { hasKnownType } from './infer-types.js';
@@ -67,11 +66,9 @@ async function arrayOf(
     const { field } = part.origin;
     if (sameLayout(field, target)) ranges.push(part);
     else {
-      const array = toArrayData(
-        field,
-        takeRanges(field, [part], { keepsUnused: options.keepsUnused }),
-      );
-      ranges.push(wholeRange(await loadSlice(wholeSlice(widenArray(array, target)), target)));
+      const taken = takeRanges(field, [part], { keepsUnused: options.keepsUnused });
+      const widened = widenArray(toArrayData(field, taken), target);
+      ranges.push(wholeSlice(await loadSlice(wholeSlice(widened), {}, target)));
     }
   }
   return compactRanges(target, ranges, options);
@@ -96,9 +93,13 @@ function withIndicesFor(field: Field, groups: readonly (readonly Part[])[]): Fie
   for (const parts of groups) {
     const found = new Map(parts.map(({ origin, array }) => [array.dictionary, origin.field]));
     const most = sumOf(Array.from(found.keys(), (values) => values?.length ?? 0));
-    if (sameType(indexTypeFor(indexType, most), indexType)) continue;
-    const keys = [...found].flatMap(([values, own]) => (values ? keysOf(own, values) : []));
-    indexType = indexTypeFor(indexType, new Set(keys).size);
+    if (most <= indexCapacity(indexType)) continue;
+    const entries = createEntries(field);
+    for (const [values, own] of found) {
+      // Each is read in its own layout, and equal values have one key in all of them.
+      if (values) numberValues({ ...entries, field: valuesField(own) }, values);
+    }
+    indexType = indexTypeFor(indexType, entries.indices.size);
   }
   return { ...field, dictionary: { ...field.dictionary, indexType } };
 }

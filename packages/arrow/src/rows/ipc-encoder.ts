@@ -1,11 +1,10 @@
 // Batches in memory as an Arrow stream or file, one at a time.
-import { isView } from '../ipc/arrays.js';
 import type { TableFormat } from '../ipc/encode.js';
 import type { Field, Schema } from '../ipc/schema.js';
-import { addBuffer, createBody, type Body } from '../table/body.js';
-import { createMessageWriter, type EncodeTableOptions } from '../table/encode.js';
-import { valuesField, type MemoryArray } from '../table/memory-array.js';
-import { joinEntries, type Entries } from '../table/take.js';
+import { createEntries, type Entries } from '../table/entries.js';
+import type { MemoryArray } from '../table/memory-array.js';
+import { createMessageWriter, type MessageOptions } from '../table/messages.js';
+import { joinEntries } from '../table/take.js';
 import { hasDictionary } from '../table/widen-type.js';
 
 /** What a format gives a writer of rows. */
@@ -19,23 +18,6 @@ export interface BatchEncoder {
   close(): Promise<void>;
 }
 
-function addArray(
-  body: Body,
-  field: Field,
-  { length, nulls, buffers, children }: MemoryArray,
-): void {
-  body.nodes.push({ length, nulls });
-  if (isView(field)) body.variadicCounts.push(buffers.length - 2);
-  for (const bytes of buffers) addBuffer(body, bytes.length, [bytes]);
-  children.forEach((child, at) => addArray(body, field.children[at]!, child));
-}
-
-function bodyOf(fields: readonly Field[], arrays: readonly MemoryArray[]): Body {
-  const body = createBody(arrays[0]!.length);
-  arrays.forEach((array, at) => addArray(body, fields[at]!, array));
-  return body;
-}
-
 /**
  * In a stream, each batch brings its own dictionaries. A file has one for each field, which comes
  * after the batches: readers find it through the footer.
@@ -43,34 +25,34 @@ function bodyOf(fields: readonly Field[], arrays: readonly MemoryArray[]): Body 
 export function createIpcEncoder(
   schema: Schema,
   format: TableFormat,
-  options: Pick<EncodeTableOptions, 'compression' | 'context'> = {},
+  options: MessageOptions = {},
 ): BatchEncoder {
-  const { head, message, tail, close } = createMessageWriter(schema, format, options);
+  const writer = createMessageWriter(schema, format, options);
   const entries = format === 'file' ? new Map<Field, Entries>() : undefined;
 
   /** Inner dictionaries come first, as readers need them. Without `array`, it writes the shared ones. */
   async function* dictionaries(field: Field, array?: MemoryArray): AsyncGenerator<Uint8Array> {
     const values =
       field.dictionary &&
-      (array?.dictionary ?? joinEntries(field, entries!.get(field)?.parts ?? []));
+      (array?.dictionary ?? joinEntries(entries!.get(field) ?? createEntries(field)));
     for (const [index, child] of field.children.entries())
       yield* dictionaries(child, (values ?? array)?.children[index]);
-    if (values) yield* message(bodyOf([valuesField(field)], [values]), field.dictionary!.id);
+    if (values) yield* writer.dictionary(field, values);
   }
 
   return {
     entries,
-    head: () => head,
-    async *batch(_, columns) {
+    head: writer.head,
+    async *batch(rows, columns) {
       for (const [index, field] of schema.fields.entries()) {
         if (!entries && hasDictionary(field)) yield* dictionaries(field, columns[index]);
       }
-      yield* message(bodyOf(schema.fields, columns));
+      yield* writer.batch(rows, columns);
     },
     async *end() {
       for (const field of entries ? schema.fields : []) yield* dictionaries(field);
-      yield tail();
+      yield writer.tail();
     },
-    close,
+    close: writer.close,
   };
 }

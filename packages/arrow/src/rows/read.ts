@@ -2,13 +2,12 @@
 import {
   isTensorcatError,
   type Column,
-  type TensorcatError,
   type Dataset,
   type Rows,
   type Tensor,
+  type TensorcatError,
 } from '@tensorcat/core';
 import {
-  blocksOf,
   describeValue,
   fileError,
   formatShape,
@@ -27,8 +26,8 @@ import {
 import type { ArrowOptions } from '../options.js';
 import { meanRowBytes } from '../table/batches.js';
 import { checkByteOrder } from '../table/columns.js';
-import { loadSlice, wholeRange, type MemoryArray } from '../table/memory-array.js';
-import { cutBatch, tableOf, type Slice } from '../table/table.js';
+import { loadSlice, type MemoryArray } from '../table/memory-array.js';
+import { cutInto, tableOf, wholeSlice, type Slice } from '../table/table.js';
 import { takeRanges } from '../table/take.js';
 import { hasTensorExtension } from '../tensor/extensions.js';
 import { isList } from '../tensor/plan.js';
@@ -142,7 +141,7 @@ export function createRowReader(stored: SourceTable, options: RowsOptions): RowR
   function tensorField(origin: Origin, array: MemoryArray): Tensor {
     let tensor: Tensor;
     try {
-      tensor = tensorOf(origin.field, [wholeRange(array)]);
+      tensor = tensorOf(origin.field, [wholeSlice(array)]);
     } catch (error) {
       if (isTensorcatError(error, 'NULL_VALUES')) throw notATensor(origin, error.code, 'nulls');
       throw isTensorcatError(error, 'RAGGED_ROWS')
@@ -180,7 +179,7 @@ export function createRowReader(stored: SourceTable, options: RowsOptions): RowR
     async fromSlices(slices) {
       const arrays: MemoryArray[] = [];
       for (const [at, slice] of slices.entries())
-        arrays.push(await loadSlice(slice, origins[at]!.field, options));
+        arrays.push(await loadSlice(slice, options, origins[at]!.field));
       return fromArrays(arrays);
     },
     finish() {
@@ -220,11 +219,10 @@ async function* piecesOf(dataset: Dataset, options: RowsOptions): AsyncGenerator
     { signal: options.signal },
   )) {
     try {
-      if (batch.rows === 0) continue;
-      const size = Math.min(batch.rows, Math.ceil(PIECE_BYTES / (await meanRowBytes(batch))));
-      for (const { offset, length } of blocksOf(0, batch.rows, size)) {
+      const size = Math.ceil(PIECE_BYTES / (await meanRowBytes(batch.columns)));
+      for (const { columns } of cutInto(batch, size)) {
         options.signal?.throwIfAborted();
-        yield await reader.fromSlices(cutBatch(batch, offset, offset + length).columns);
+        yield await reader.fromSlices(columns);
       }
     } finally {
       await batch.release?.();

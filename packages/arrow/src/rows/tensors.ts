@@ -20,7 +20,8 @@ import {
 import { packBits, unpackBits } from '../bytes.js';
 import { Type } from '../ipc/generated.js';
 import type { Field } from '../ipc/schema.js';
-import { offsetDType } from '../table/layouts.js';
+import { addRange } from '../table/gather.js';
+import { NO_BYTES, offsetDType } from '../table/layouts.js';
 import {
   bytesIn,
   checkRange,
@@ -34,10 +35,8 @@ import { nullValues, raggedRows } from '../tensor/descend.js';
 import { isList, isListView, planColumn, type Column } from '../tensor/plan.js';
 import { logicalShape } from '../tensor/source.js';
 import { place } from '../tensor/walk.js';
-import { addRange } from '../table/take.js';
 
 const STORED_AS_BITS = ['bfloat16', 'float8_e4m3fn', 'float8_e5m2'];
-const NO_BYTES = new Uint8Array(0);
 
 const plans = new WeakMap<Field, Column>();
 

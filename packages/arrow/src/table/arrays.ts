@@ -1,33 +1,41 @@
-// Writes slices of arrays, end to end, as one array. Cutting, merging and widening are all this.
+// Joins slices of arrays, end to end, into one array. Cutting, merging and widening are all this.
 import { elementSize, type DType, type ReadOptions } from '@tensorcat/core';
-import { describeValue, invalidFile, limitExceeded } from '@tensorcat/core/internal';
-import { isView } from '../ipc/arrays.js';
-import { dtypeOf } from '../ipc/data-type.js';
+import { describeValue, invalidFile, limitExceeded, sumOf } from '@tensorcat/core/internal';
 import { Type } from '../ipc/generated.js';
 import type { Field } from '../ipc/schema.js';
 import { countNulls, joinBits } from './bitmaps.js';
-import { addBuffer, type Body } from './body.js';
-import { flatLayout, offsetDType, VIEW_BYTES } from './layouts.js';
 import {
-  joinListViews,
-  joinOffsets,
-  joinRunEnds,
-  joinUnionOffsets,
-  joinViews,
-  rangeOf,
-  rangesOf,
+  flatLayout,
+  indexDType,
+  NO_BYTES,
+  offsetDType,
   runEndDType,
-} from './pointers.js';
+  VIEW_BYTES,
+} from './layouts.js';
+import { joinEnds, joinStarts, joinViews, rangeOf, rangesOf } from './pointers.js';
+import { childSlices, chunksOver, integerBytes, readIntegers, sumOver } from './slices.js';
 import {
-  childSlices,
-  chunksOver,
-  integerBytes,
+  isWhole,
   lengthOf,
-  readIntegers,
-  sumOver,
+  wholeSlice,
+  type ArrayBytes,
+  type Chunks,
+  type DictionaryValues,
+  type Range,
+  type Slice,
   type Slices,
-} from './slices.js';
-import { isWhole, wholeSlice, type DictionaryValues, type Range, type Slice } from './table.js';
+} from './table.js';
+
+/** Bytes in memory; or bytes whose length is known, and which are read when their turn comes. */
+export type OutputBuffer =
+  Uint8Array | { length: number; chunks: Chunks; read?(into: Uint8Array): Promise<void> };
+
+export interface OutputArray {
+  length: number;
+  nulls: number;
+  buffers: OutputBuffer[];
+  children: OutputArray[];
+}
 
 /** From an input's index to the output's. Undefined for one that is not in the dictionary. */
 export type Renumbering = (index: number) => number | undefined;
@@ -37,101 +45,104 @@ export interface Writing extends ReadOptions {
   name?: string;
   /** Buffers may then go on with the values of other rows, so none is copied whole. */
   isPart?: boolean;
-  renumbering(target: Field, values: DictionaryValues): Promise<Renumbering>;
+  /** Without it, dictionary indices keep their values. */
+  renumbering?(target: Field, values: DictionaryValues): Promise<Renumbering>;
 }
 
 /** One array of the output, of `length` items. */
-interface Output {
-  body: Body;
+interface Join {
   target: Field;
   slices: Slices;
   length: number;
   writing: Writing;
 }
 
+/** An array's children, and its buffers but for the validity bitmap. */
+type Contents = Partial<Pick<OutputArray, 'buffers' | 'children'>>;
+
+export function chunksOf(buffer: OutputBuffer): Chunks {
+  return 'chunks' in buffer ? buffer.chunks : [buffer];
+}
+
+export function byteLengthOf({ buffers, children }: OutputArray): number {
+  return sumOf(buffers.map(({ length }) => length)) + sumOf(children.map(byteLengthOf));
+}
+
+function onlySlice(slices: Slices): Slice | undefined {
+  return Symbol.asyncIterator in slices || slices.length > 1 ? undefined : slices[0];
+}
+
 /** `target`, the output's field, may have a wider type than the slices. */
-export async function addArray(
-  body: Body,
+export async function joinArrays(
   target: Field,
   slices: Slices,
   writing: Writing,
-): Promise<void> {
-  const only = Symbol.asyncIterator in slices || slices.length > 1 ? undefined : slices[0];
+): Promise<OutputArray> {
+  const only = onlySlice(slices);
   const mayCopy = only && isWhole(only) && !writing.isPart && !target.dictionary;
-  if (mayCopy && only.array.field.type.id === target.type.id) {
-    return addCopy(body, target, only, writing);
-  }
+  if (mayCopy && only.array.field.type.id === target.type.id)
+    return copyArray(target, only, writing);
   const length = await sumOver(slices, lengthOf);
-  const output = { body, target, slices, length, writing };
-  const { id, parameters } = target.type;
-  if (!target.dictionary) {
-    // These have no validity bitmap.
-    if (id === Type.Null) return void body.nodes.push({ length, nulls: length });
-    if (id === Type.Union) return addUnion(output);
-    if (id === Type.RunEndEncoded) return addRuns(output);
-  }
+  const join = { target, slices, length, writing };
+  const id = target.dictionary ? undefined : target.type.id;
+  // These three have no validity bitmap.
+  const empty = { length, nulls: 0, buffers: [], children: [] };
+  if (id === Type.Null) return { ...empty, nulls: length };
+  if (id === Type.Union) return { ...empty, ...(await joinUnion(join)) };
+  if (id === Type.RunEndEncoded) return { ...empty, ...(await joinRuns(join)) };
   const nulls = await sumOver(slices, (slice) => countNulls(slice, writing));
-  body.nodes.push({ length, nulls });
-  addBuffer(body, nulls > 0 ? Math.ceil(length / 8) : 0, joinBits(slices, 0, writing));
-  if (target.dictionary) return addIndices(output);
-  switch (id) {
-    case Type.Bool:
-      return addBuffer(body, Math.ceil(length / 8), joinBits(slices, 1, writing));
-    case Type.Struct_:
-      return addChildren(output, (slice) => slice);
-    case Type.FixedSizeList: {
-      const size = Number(parameters[0]);
-      return addChildren(output, ({ from, to }) => ({ from: from * size, to: to * size }));
-    }
-    case Type.List:
-    case Type.LargeList:
-    case Type.Map:
-      addOffsets(output);
-      return addTargets(output, offsetDType(target.type));
-    case Type.ListView:
-    case Type.LargeListView: {
-      const dtype = offsetDType(target.type);
-      addBuffer(body, length * elementSize(dtype), joinListViews(slices, writing));
-      addItems(output, 2, elementSize(dtype));
-      return addTargets(output, dtype);
-    }
-    default:
-      return addFlat(output);
-  }
+  const validity = nulls > 0 ? bitBuffer(join, 0) : NO_BYTES;
+  const { buffers = [], children = [] } = await joinContents(join);
+  return { length, nulls, buffers: [validity, ...buffers], children };
+}
+
+function storedBuffer(bytes: ArrayBytes, from: number, to: number, writing: Writing): OutputBuffer {
+  if (from === to) return NO_BYTES;
+  const read = bytes.read && ((into: Uint8Array) => bytes.read!(from, into, writing));
+  return { length: to - from, chunks: bytes.chunks(from, to, writing), read };
 }
 
 /** A whole array needs no rebasing, so its buffers are copied without being understood. */
-async function addCopy(
-  body: Body,
-  target: Field,
-  { array }: Slice,
-  writing: Writing,
-): Promise<void> {
-  body.nodes.push({ length: array.length, nulls: array.nulls });
-  if (isView(target)) body.variadicCounts.push(array.buffers.length - 2);
-  for (const buffer of array.buffers) {
-    const size = await buffer.size();
-    addBuffer(body, size, size > 0 ? buffer.chunks(0, size, writing) : []);
-  }
-  for (const [index, child] of array.children.entries()) {
-    await addArray(body, target.children[index]!, [wholeSlice(child)], writing);
-  }
+async function copyArray(target: Field, { array }: Slice, writing: Writing): Promise<OutputArray> {
+  const copy: OutputArray = { length: array.length, nulls: array.nulls, buffers: [], children: [] };
+  for (const bytes of array.buffers)
+    copy.buffers.push(storedBuffer(bytes, 0, await bytes.size(), writing));
+  for (const [at, child] of array.children.entries())
+    copy.children.push(await joinArrays(target.children[at]!, [wholeSlice(child)], writing));
+  return copy;
 }
 
-function addItems({ body, slices, length, writing }: Output, buffer: number, width: number): void {
-  const chunks = chunksOver(slices, ({ array, from, to }) =>
-    array.buffers[buffer]!.chunks(from * width, to * width, writing),
-  );
-  addBuffer(body, length * width, chunks);
+function bitBuffer({ slices, length, writing }: Join, buffer: 0 | 1): OutputBuffer {
+  return { length: Math.ceil(length / 8), chunks: joinBits(slices, buffer, writing) };
 }
 
-function addOffsets({ body, target, slices, length, writing }: Output): void {
+function itemBuffer(join: Join, buffer: number, width: number): OutputBuffer {
+  const { slices, length, writing } = join;
+  const itemsOf = ({ array, from, to }: Slice): OutputBuffer =>
+    storedBuffer(array.buffers[buffer]!, from * width, to * width, writing);
+  const only = onlySlice(slices);
+  if (only) return itemsOf(only);
+  const chunks = chunksOver(slices, (slice) => chunksOf(itemsOf(slice)));
+  return { length: length * width, chunks };
+}
+
+function offsetBuffer({ target, slices, length, writing }: Join): OutputBuffer {
   const dtype = offsetDType(target.type);
-  addBuffer(body, (length + 1) * elementSize(dtype), joinOffsets(slices, dtype, writing));
+  async function* offsets(): AsyncGenerator<Uint8Array> {
+    yield integerBytes(dtype, [0]);
+    yield* joinEnds(slices, dtype, writing);
+  }
+  return { length: (length + 1) * elementSize(dtype), chunks: offsets() };
+}
+
+/** For list views and dense unions. */
+function startBuffer({ target, slices, length, writing }: Join): OutputBuffer {
+  const dtype = offsetDType(target.type);
+  return { length: length * elementSize(dtype), chunks: joinStarts(slices, dtype, writing) };
 }
 
 /** Refuses a batch whose pointers, of type `dtype`, cannot count to `total`. */
-function checkReach({ target, writing }: Output, dtype: DType, total: number): void {
+function checkReach({ target, writing }: Join, dtype: DType, total: number): void {
   const limit = 2 ** (8 * elementSize(dtype) - 1) - 1;
   if (total <= limit) return;
   const what = `${total} items of ${describeValue(target.name)} in one batch of the output`;
@@ -139,79 +150,94 @@ function checkReach({ target, writing }: Output, dtype: DType, total: number): v
   throw limitExceeded(writing, what, limit, remedy);
 }
 
-async function addFlat(output: Output): Promise<void> {
-  const { body, target, slices, length, writing } = output;
-  const { kind, width } = flatLayout(target.type) ?? { kind: 'fixed', width: 0 };
-  if (kind === 'fixed') return addItems(output, 1, width);
-  if (kind === 'offsets') addOffsets(output);
-  else {
-    body.variadicCounts.push(1);
-    addBuffer(body, length * VIEW_BYTES, joinViews(slices, writing));
+async function joinContents(join: Join): Promise<Contents> {
+  const { type, dictionary } = join.target;
+  if (dictionary) return { buffers: [indexBuffer(join)] };
+  switch (type.id) {
+    case Type.Bool:
+      return { buffers: [bitBuffer(join, 1)] };
+    case Type.Struct_:
+      return { children: await joinChildren(join, 1) };
+    case Type.FixedSizeList:
+      return { children: await joinChildren(join, Number(type.parameters[0])) };
+    case Type.List:
+    case Type.LargeList:
+    case Type.Map:
+      return { buffers: [offsetBuffer(join)], children: await joinChildren(join) };
+    case Type.ListView:
+    case Type.LargeListView: {
+      const sizes = itemBuffer(join, 2, elementSize(offsetDType(type)));
+      return { buffers: [startBuffer(join), sizes], children: await joinChildren(join) };
+    }
+    default:
+      return { buffers: await flatBuffers(join) };
   }
+}
+
+async function flatBuffers(join: Join): Promise<OutputBuffer[]> {
+  const { target, slices, length, writing } = join;
+  const { kind, width } = flatLayout(target.type) ?? { kind: 'fixed', width: 0 };
+  if (kind === 'fixed') return [itemBuffer(join, 1, width)];
   const size = await sumOver(slices, async (slice) =>
-    (await rangesOf(slice, writing)).reduce((sum, range) => sum + lengthOf(range), 0),
+    sumOf((await rangesOf(slice, writing)).map(lengthOf)),
   );
-  checkReach(output, offsetDType(target.type), size);
-  const data = chunksOver(slices, async function* (slice) {
+  checkReach(join, offsetDType(target.type), size);
+  const chunks = chunksOver(slices, async function* (slice) {
     for (const [index, { from, to }] of (await rangesOf(slice, writing)).entries()) {
       yield* slice.array.buffers[2 + index]!.chunks(from, to, writing);
     }
   });
-  addBuffer(body, size, data);
+  const pointers =
+    kind === 'offsets'
+      ? offsetBuffer(join)
+      : { length: length * VIEW_BYTES, chunks: joinViews(slices, writing) };
+  return [pointers, { length: size, chunks }];
 }
 
-async function addChildren(
-  { body, target, slices, writing }: Output,
-  rangeIn: (slice: Slice, child: number) => Range | Promise<Range>,
-): Promise<void> {
-  for (const [index, child] of target.children.entries()) {
-    const parts = await childSlices(slices, index, (slice) => rangeIn(slice, index));
-    await addArray(body, child, parts, writing);
+/** Each item has `size` items of each child. Without a `size`, it has pointers into them. */
+async function joinChildren(join: Join, size?: number): Promise<OutputArray[]> {
+  const { target, slices, writing } = join;
+  const children: OutputArray[] = [];
+  for (const [at, field] of target.children.entries()) {
+    const rangeIn = (slice: Slice): Range | Promise<Range> =>
+      size === undefined
+        ? rangeOf(slice, at, writing)
+        : { from: slice.from * size, to: slice.to * size };
+    const child = await joinArrays(field, await childSlices(slices, at, rangeIn), writing);
+    if (size === undefined) checkReach(join, offsetDType(target.type), child.length);
+    children.push(child);
   }
+  return children;
 }
 
-/** The children that pointers of type `dtype` point into. */
-async function addTargets(output: Output, dtype: DType): Promise<void> {
-  const rangeIn = (slice: Slice, child: number): Promise<Range> =>
-    rangeOf(slice, child, output.writing);
-  for (const child of output.target.children.keys()) {
-    const total = await sumOver(output.slices, (slice) => rangeIn(slice, child).then(lengthOf));
-    checkReach(output, dtype, total);
-  }
-  await addChildren(output, rangeIn);
+async function joinUnion(join: Join): Promise<Contents> {
+  const ids = itemBuffer(join, 0, 1);
+  const isSparse = join.target.type.parameters[0] === 0;
+  return isSparse
+    ? { buffers: [ids], children: await joinChildren(join, 1) }
+    : { buffers: [ids, startBuffer(join)], children: await joinChildren(join) };
 }
 
-async function addUnion(output: Output): Promise<void> {
-  const { body, target, slices, length, writing } = output;
-  body.nodes.push({ length, nulls: 0 });
-  addItems(output, 0, 1);
-  const isSparse = target.type.parameters[0] === 0;
-  if (isSparse) return addChildren(output, (slice) => slice);
-  addBuffer(body, length * 4, joinUnionOffsets(slices, writing));
-  await addTargets(output, 'int32');
-}
-
-async function addRuns(output: Output): Promise<void> {
-  const { body, target, slices, length, writing } = output;
+async function joinRuns(join: Join): Promise<Contents> {
+  const { target, slices, length, writing } = join;
   const dtype = runEndDType(writing, target);
-  checkReach(output, dtype, length);
-  const values = await childSlices(slices, 1, (slice) => rangeOf(slice, 0, writing));
-  const runs = await sumOver(values, lengthOf);
-  body.nodes.push({ length, nulls: 0 }, { length: runs, nulls: 0 });
-  addBuffer(body, 0, []);
-  addBuffer(body, runs * elementSize(dtype), joinRunEnds(slices, writing));
-  await addArray(body, target.children[1]!, values, writing);
+  checkReach(join, dtype, length);
+  const runs = await childSlices(slices, 1, (slice) => rangeOf(slice, 0, writing));
+  const values = await joinArrays(target.children[1]!, runs, writing);
+  const chunks = joinEnds(slices, dtype, writing);
+  const buffers = [NO_BYTES, { length: values.length * elementSize(dtype), chunks }];
+  return { children: [{ length: values.length, nulls: 0, buffers, children: [] }, values] };
 }
 
-function addIndices({ body, target, slices, length, writing }: Output): void {
-  const dtype = dtypeOf(target.dictionary!.indexType)!;
+function indexBuffer(join: Join): OutputBuffer {
+  const { target, slices, length, writing } = join;
+  const dtype = indexDType(writing, target);
   const chunks = chunksOver(slices, async function* (slice) {
     const { array } = slice;
-    const renumber = await writing.renumbering(target, array.dictionary!);
-    const stored = dtypeOf(array.field.dictionary!.indexType)!;
-    for await (const indices of readIntegers(slice, 1, stored, writing)) {
+    const renumber = await writing.renumbering?.(target, array.dictionary!);
+    for await (const indices of readIntegers(slice, 1, indexDType(array, array.field), writing)) {
       const renumbered = indices.map((index) => {
-        const found = renumber(index);
+        const found = renumber ? renumber(index) : index;
         // Under a null, any index may stand.
         if (found !== undefined || array.nulls !== 0) return found ?? 0;
         throw invalidFile(array, 'an index is outside its dictionary');
@@ -219,5 +245,5 @@ function addIndices({ body, target, slices, length, writing }: Output): void {
       yield integerBytes(dtype, renumbered);
     }
   });
-  addBuffer(body, length * elementSize(dtype), chunks);
+  return { length: length * elementSize(dtype), chunks };
 }

@@ -1,14 +1,17 @@
 // From a table's batches to the output's, which may be cut from one or merged from many.
 import type { Dataset, ReadOptions } from '@tensorcat/core';
 import { checkCount, contextOf } from '@tensorcat/core/internal';
-import type { Slices } from './slices.js';
+import type { Field } from '../ipc/schema.js';
+import { joinArrays, type OutputArray, type Writing } from './arrays.js';
 import {
   cutBatch,
+  lengthOf,
   type ArrayBytes,
   type ArrayData,
   type Range,
   type RowBatch,
   type Slice,
+  type Slices,
   type Table,
 } from './table.js';
 
@@ -28,7 +31,7 @@ export interface BatchOptions {
 export interface OutputBatch {
   rows: number;
   /** Valid until the next batch is asked for. */
-  columns: Slices[];
+  columns: OutputArray[];
   /** The arrays of the last batch that it has rows of. */
   arrays: ArrayData[];
 }
@@ -63,7 +66,7 @@ export async function expectCuts(table: Table, rows: Range, options?: ReadOption
   }
 }
 
-export async function meanRowBytes({ columns }: RowBatch): Promise<number> {
+export async function meanRowBytes(columns: readonly Slice[]): Promise<number> {
   let bytes = 0;
   for (const { array } of columns) {
     for (const buffer of buffersIn(array)) bytes += (await buffer.size()) / array.length;
@@ -117,8 +120,10 @@ function rereadColumns(
   return all.map((column) => ({ [Symbol.asyncIterator]: () => slicesOf(column) }));
 }
 
+/** The table's rows in batches of the chosen size, laid out as `writing.fields`. */
 export async function* outputBatches(
   table: Table,
+  writing: Writing & { fields: readonly Field[] },
   options: BatchOptions & ReadOptions,
 ): AsyncGenerator<OutputBatch> {
   const { batchRows, batchBytes, signal } = options;
@@ -145,14 +150,15 @@ export async function* outputBatches(
 
   async function* flush(): AsyncGenerator<OutputBatch> {
     if (rows.from === rows.to) return;
-    yield {
-      rows: rows.to - rows.from,
-      columns:
-        waiting.length > 0
-          ? columns.map((column) => waiting.map((piece) => piece.columns[column]!))
-          : rereadColumns(table, rows, { heldBytes, room, signal }),
-      arrays: current!.columns.map(({ array }) => array),
-    };
+    const slices =
+      waiting.length > 0
+        ? columns.map((column) => waiting.map((piece) => piece.columns[column]!))
+        : rereadColumns(table, rows, { heldBytes, room, signal });
+    const joined: OutputArray[] = [];
+    for (const [at, field] of writing.fields.entries())
+      joined.push(await joinArrays(field, slices[at]!, writing));
+    const arrays = current!.columns.map(({ array }) => array);
+    yield { rows: lengthOf(rows), columns: joined, arrays };
     for (const piece of waiting) if (piece.release !== current!.release) await piece.release?.();
     rows = { from: rows.to, to: rows.to };
     [waiting, weight, heldBytes] = [[], 0, 0];
@@ -162,7 +168,8 @@ export async function* outputBatches(
     for await (const batch of table.read(columns, { from: 0, to: total }, { signal })) {
       if (batch.rows === 0) continue;
       current = batch;
-      const rowWeight = batchRows === undefined && batchBytes ? await meanRowBytes(batch) : 1;
+      const rowWeight =
+        batchRows === undefined && batchBytes ? await meanRowBytes(batch.columns) : 1;
       for (let from = 0; from < batch.rows;) {
         if (weight + rowWeight > capacity) yield* flush();
         const fitting = Math.max(1, Math.floor((capacity - weight) / rowWeight));

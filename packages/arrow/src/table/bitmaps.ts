@@ -1,8 +1,7 @@
 // Validity and booleans: a bit for each item, lowest first. A slice may start inside a byte.
 import type { ReadOptions } from '@tensorcat/core';
 import { blocksOf } from '@tensorcat/core/internal';
-import { lengthOf, type Slices } from './slices.js';
-import { isWhole, type Chunks, type Slice } from './table.js';
+import { isWhole, lengthOf, type Chunks, type Slice, type Slices } from './table.js';
 
 const BLOCK_BYTES = 2 ** 16;
 

@@ -7,16 +7,19 @@ import {
   describeValue,
   fileError,
   offsetsOf,
+  sumOf,
   type Named,
 } from '@tensorcat/core/internal';
-import { integerType, type DataType } from '../ipc/data-type.js';
 import type { Field } from '../ipc/schema.js';
-import { addArray, type Renumbering, type Writing } from './arrays.js';
-import { createBody, type Body } from './body.js';
-import { createEntrySet, entriesArray, readEntries, type EntrySet } from './entries.js';
-import { flatLayout } from './layouts.js';
-import { indexDType, valuesField } from './memory-array.js';
+import { joinArrays, type OutputArray, type Renumbering, type Writing } from './arrays.js';
+import { meanRowBytes } from './batches.js';
+import { createEntries, entryBytes, numberValues, type Entries } from './entries.js';
+import { flatLayout, indexDType, indexTypeFor, valuesField } from './layouts.js';
+import { loadSlices, toArrayData, validityOf, type MemoryArray } from './memory-array.js';
+import { sumOver } from './slices.js';
 import { wholeSlice, type ArrayData, type DictionaryValues, type TableDataset } from './table.js';
+import { addEntries } from './take.js';
+import { bytesReader } from './values.js';
 import { hasDictionary } from './widen-type.js';
 
 /** Of the memory budget: for all distinct values together, and for any one input's dictionary. */
@@ -30,7 +33,7 @@ interface Dictionary {
   /** The inputs' dictionaries, each with the index that its first value has when passed on. */
   inputs: Map<DictionaryValues, number>;
   /** Absent where the inputs' dictionaries are passed on. */
-  merged?: EntrySet;
+  merged?: Entries;
   replaces?: boolean;
   /** The one that was last written as a replacement. */
   written?: DictionaryValues;
@@ -38,8 +41,8 @@ interface Dictionary {
 }
 
 export interface DictionaryBatch {
-  id: bigint;
-  body: Body;
+  field: Field;
+  values: OutputArray;
 }
 
 export interface DictionaryPlan extends Writing {
@@ -53,7 +56,7 @@ export interface DictionaryPlan extends Writing {
 }
 
 function countOf(values: DictionaryValues): number {
-  return values.reduce((sum, { length }) => sum + length, 0);
+  return sumOf(values.map(({ length }) => length));
 }
 
 /** The arrays of indices in `array`, each with the output's field for it. */
@@ -63,43 +66,41 @@ function* indexArrays(field: Field, array: ArrayData): Generator<[Field, ArrayDa
     yield* indexArrays(field.children[at]!, child);
 }
 
-/** The type, or a wider one if `count` entries need it. */
-export function indexTypeFor({ parameters }: DataType, count: number): DataType {
-  const [narrowest, signed] = parameters as [number, boolean];
-  let bits = narrowest;
-  while (count > 2 ** (signed ? bits - 1 : bits)) bits *= 2;
-  return integerType(bits, signed);
+/** A dictionary of flat values in memory, unless its entries would take more than `room`. */
+async function loadWithin(
+  field: Field,
+  values: DictionaryValues,
+  room: number,
+  options: ReadOptions,
+): Promise<MemoryArray | undefined> {
+  const slices = values.filter(({ length }) => length > 0).map(wholeSlice);
+  const stored = await sumOver(slices, async (slice) => slice.to * (await meanRowBytes([slice])));
+  if (entryBytes(countOf(values), 0) + stored > room) return undefined;
+  const array = await loadSlices(slices, options, field);
+  // Views may all point at the same bytes, so the values are counted apart from the buffers.
+  const [isValid, bytesAt] = [validityOf(field, array), bytesReader(field, array)];
+  let bytes = 0;
+  for (let at = 0; at < array.length; at++) if (isValid?.(at) ?? true) bytes += bytesAt(at).length;
+  return entryBytes(array.length, bytes) > room ? undefined : array;
 }
 
-/**
- * Gives the distinct values if they fit in `room`. `inOrder` is whether the inputs settle their
- * order: none contradicts it, and each value directly follows the one before it in some input.
- */
+/** The distinct values of the inputs' dictionaries, if they fit in `room`. */
 async function merge(
   { field, inputs }: Dictionary,
   room: number,
-  reading: Parameters<typeof readEntries>[1],
-): Promise<{ merged: EntrySet; inOrder: boolean } | undefined> {
+  options: ReadOptions,
+): Promise<Entries | undefined> {
   if (inputs.size < 2 || !flatLayout(field.type)) return undefined;
-  const merged = createEntrySet();
+  const merged = createEntries(field);
   const all = [...inputs.keys()];
   // The longest is the likeliest to have every category in its place.
   if (field.dictionary!.ordered) all.sort((a, b) => countOf(b) - countOf(a));
-  let inOrder = true;
   for (const values of all) {
-    let previous = -1;
-    for (const array of values) {
-      const entries = await readEntries(array, reading);
-      for (const entry of entries ?? []) {
-        const known = merged.entries.length;
-        const index = merged.indexOf(entry);
-        inOrder &&= index === known ? previous === known - 1 : index > previous;
-        previous = index;
-      }
-      if (!entries || merged.bytes > room) return undefined;
-    }
+    const array = await loadWithin(merged.field, values, room, options);
+    if (array) addEntries(merged, array);
+    if (!array || merged.bytes > room) return undefined;
   }
-  return { merged, inOrder };
+  return merged;
 }
 
 function conflictingOrder(table: Named, field: Field, wereCompared: boolean): Error {
@@ -152,13 +153,12 @@ export async function planDictionaries(
     }
   }
 
-  const reading = { signal, mostBytes: MERGE_SHARE * contextOf(table).memory.bytes };
+  const room = MERGE_SHARE * contextOf(table).memory.bytes;
   let heldBytes = 0;
   for (const [id, dictionary] of [...dictionaries.values()].entries()) {
     const { field, inputs, isInner } = dictionary;
     indexDType(dataset, field);
-    const { merged, inOrder } =
-      (await merge(dictionary, reading.mostBytes - heldBytes, reading)) ?? {};
+    const merged = await merge(dictionary, room - heldBytes, options);
     const replaces = mayReplace && !merged && !isInner && inputs.size > 1 && rows > 0;
     const counts = Array.from(inputs.keys(), countOf);
     const starts = offsetsOf(counts);
@@ -166,13 +166,13 @@ export async function planDictionaries(
     Object.assign(dictionary, { merged, replaces });
     heldBytes += merged?.bytes ?? 0;
     const { ordered, indexType } = field.dictionary!;
-    if (ordered && counts.filter(Boolean).length > 1 && !inOrder) {
+    if (ordered && counts.filter(Boolean).length > 1 && !merged?.isInOrder) {
       throw conflictingOrder(dataset, field, merged !== undefined);
     }
     const count = counts.reduce((a, b) => (replaces ? Math.max(a, b) : a + b), 0);
     field.dictionary = {
       id: BigInt(id),
-      indexType: indexTypeFor(indexType, merged?.entries.length ?? count),
+      indexType: indexTypeFor(indexType, merged?.indices.size ?? count),
       ordered,
     };
   }
@@ -185,17 +185,13 @@ export async function planDictionaries(
       const [start, count] = [inputs.get(values)!, countOf(values)];
       return (index) => (index >= 0 && index < count ? start + index : undefined);
     }
-    const indices: number[] = [];
-    for (const array of values) {
-      for (const entry of (await readEntries(array, reading))!) indices.push(merged.indexOf(entry));
-    }
+    const array = await loadSlices(values.map(wholeSlice), options, merged.field);
+    const { indices } = numberValues(merged, array);
     return (index) => indices[index];
   }
 
   async function passOn(field: Field, values: DictionaryValues): Promise<DictionaryBatch> {
-    const body = createBody(countOf(values));
-    await addArray(body, valuesField(field), values.map(wholeSlice), plan);
-    return { id: field.dictionary!.id, body };
+    return { field, values: await joinArrays(valuesField(field), values.map(wholeSlice), plan) };
   }
 
   const plan: DictionaryPlan = {
@@ -213,8 +209,8 @@ export async function planDictionaries(
     },
     async *initial() {
       for (const { field, merged, inputs, replaces } of dictionaries.values()) {
-        if (merged) yield await passOn(field, [entriesArray(field, merged.entries)]);
-        else if (!replaces) yield await passOn(field, [...inputs.keys()].flat());
+        const distinct = merged?.parts.map((part) => toArrayData(merged.field, part));
+        if (!replaces) yield await passOn(field, distinct ?? [...inputs.keys()].flat());
       }
     },
     async *replacements(arrays) {

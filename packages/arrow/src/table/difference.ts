@@ -5,7 +5,9 @@ import { dtypeOf, sameType } from '../ipc/data-type.js';
 import { Type } from '../ipc/generated.js';
 import { isNamed, type Field } from '../ipc/schema.js';
 import { extensionKey, fieldKeys } from '../metadata/fields.js';
-import { byteLengthOf, loadSlice, valuesField, type MemoryArray } from './memory-array.js';
+import { byteLengthOf } from './arrays.js';
+import { valuesField } from './layouts.js';
+import { loadSlice, type MemoryArray } from './memory-array.js';
 import type { Slice } from './table.js';
 import { cellReader, logicalType, type CellValue } from './values.js';
 
@@ -73,7 +75,7 @@ type IsClose = (a: number | bigint, b: number | bigint) => boolean;
 type SameCell = (a: CellValue | undefined, b: CellValue | undefined) => boolean;
 
 /** A column or a struct's field that one side lacks is equal to nulls. */
-function cellComparer(storedA?: Field, storedB?: Field, isClose?: IsClose): SameCell {
+export function cellComparer(storedA?: Field, storedB?: Field, isClose?: IsClose): SameCell {
   if (!storedA || !storedB) return (a = null, b = null) => a === null && b === null;
   const same = valueComparer(valueField(storedA), valueField(storedB), isClose);
   return (a = null, b = null) => (a === null || b === null ? a === b : same(a, b));
@@ -177,7 +179,7 @@ async function load(
   const from = rows.from + at;
   if (!('array' in rows)) return { field: rows.field, cellAt: (row) => rows.cellAt(from + row) };
   const { field } = rows.array;
-  const array = await loadSlice({ array: rows.array, from, to: from + length }, field, options);
+  const array = await loadSlice({ array: rows.array, from, to: from + length }, options);
   let read: Loaded['cellAt'] | undefined;
   return { field, array, cellAt: (row) => (read ??= cellReader(field, array))(row) };
 }

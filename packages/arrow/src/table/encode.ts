@@ -1,20 +1,8 @@
 // A table's bytes in Arrow IPC, in one pass and in bounded memory.
-import type { Dataset } from '@tensorcat/core';
-import { coalesceChunks, contextOf, invalidOption } from '@tensorcat/core/internal';
-import {
-  BODY_CODECS,
-  bodyLengthOf,
-  encodeBatchHeader,
-  encodeHead,
-  encodeTail,
-  type BodyCodec,
-  type TableFormat,
-} from '../ipc/encode.js';
-import type { ArrowOptions } from '../options.js';
-import { createNumberList, pushNumbers } from '../ipc/number-list.js';
-import type { Schema } from '../ipc/schema.js';
+import type { Dataset, ReadOptions } from '@tensorcat/core';
+import { coalesceChunks, contextOf } from '@tensorcat/core/internal';
+import type { TableFormat } from '../ipc/encode.js';
 import { tableFormat } from '../tensor/write/framing.js';
-import { addArray } from './arrays.js';
 import {
   checkBatchOptions,
   expectCuts,
@@ -22,21 +10,23 @@ import {
   outputBatches,
   type BatchOptions,
 } from './batches.js';
-import { bodyChunks, compressBody, createBody, type Body } from './body.js';
 import { checkByteOrder } from './columns.js';
 import { planDictionaries, type DictionaryPlan } from './dictionaries.js';
+import {
+  codecOf,
+  createMessageWriter,
+  type MessageOptions,
+  type MessageWriter,
+} from './messages.js';
 import { closingAfter, tableOfDataset } from './of-dataset.js';
-import { createSpool } from './spool.js';
 import type { Table, TableDataset } from './table.js';
 
 /** For tensors, which have no batches of their own. A reader decodes a compressed batch whole. */
 const BATCH_BYTES = { plain: 2 ** 30, compressed: 2 ** 24 };
 
-export interface EncodeTableOptions extends BatchOptions, ArrowOptions {
+export interface EncodeTableOptions extends BatchOptions, MessageOptions {
   /** Default "file". */
   format?: TableFormat;
-  /** "lz4", "zstd" or the default, "none". */
-  compression?: string;
   /** Tensors become one fixed-size list for each axis, with no extension type. */
   plainList?: boolean;
   /** Each chunk is then valid only until the next, which saves memory. */
@@ -54,13 +44,6 @@ export async function encodeTable(
   return encodeDatasetTable(await tableOfDataset(dataset, options), options);
 }
 
-function codecOf({ compression = 'none' }: EncodeTableOptions): BodyCodec | undefined {
-  if (compression === 'none') return undefined;
-  const codec = BODY_CODECS.find((name) => name === compression);
-  if (codec) return codec;
-  throw invalidOption('compression', compression, 'Arrow takes lz4, zstd or none.');
-}
-
 /** As `encodeTable`, for what `tableOfDataset` gave. It is closed when the chunks end. */
 export async function encodeDatasetTable(
   dataset: TableDataset,
@@ -76,75 +59,34 @@ export async function encodeDatasetTable(
     await expectCuts(table, { from: 0, to: await table.countRows() }, options);
   const mayReplace = format === 'stream' && keepsBatches(options);
   const plan = await planDictionaries(dataset, mayReplace, options);
-  const pieces = closingAfter(tablePieces(table, format, plan, options), dataset);
-  return coalesceChunks(pieces, { reuse: options.reuse });
+  async function* pieces(): AsyncGenerator<Uint8Array> {
+    const schema = { ...table.schema, fields: plan.fields };
+    const writer = createMessageWriter(schema, format, { ...options, context: contextOf(table) });
+    yield writer.head();
+    yield* tableMessages(table, plan, writer, options);
+    yield writer.tail();
+  }
+  return coalesceChunks(closingAfter(pieces(), dataset), { reuse: options.reuse });
 }
 
-/** The messages of one stream or file, in order. A file's tail says where each of them lies. */
-interface MessageWriter {
-  head: Uint8Array;
-  /** With an `id`, the body is that dictionary's. */
-  message(this: void, body: Body, id?: bigint): AsyncGenerator<Uint8Array>;
-  tail(this: void): Uint8Array;
-  close(this: void): Promise<void>;
-}
-
-export function createMessageWriter(
-  schema: Schema,
-  format: TableFormat,
-  options: EncodeTableOptions,
-): MessageWriter {
-  const head = encodeHead(format, schema);
-  const blocks = { batches: createNumberList(), dictionaries: createNumberList() };
-  const codec = codecOf(options);
-  const spool = createSpool(contextOf(options));
-  let at = head.length;
-  return {
-    head,
-    async *message(plain, id) {
-      options.signal?.throwIfAborted();
-      const body = codec ? await compressBody(plain, codec, spool) : plain;
-      const header = encodeBatchHeader(body, id);
-      const list = id === undefined ? blocks.batches : blocks.dictionaries;
-      if (format === 'file') pushNumbers(list, at, header.length, bodyLengthOf(body));
-      at += header.length + bodyLengthOf(body);
-      yield header;
-      yield* bodyChunks(body);
-      await spool.clear();
-    },
-    tail: () => encodeTail(format, schema, blocks.batches, blocks.dictionaries),
-    close: () => spool.clear(),
-  };
-}
-
-async function* tablePieces(
+/** The table's dictionaries and batches. */
+export async function* tableMessages(
   table: Table,
-  format: TableFormat,
   plan: DictionaryPlan,
-  options: EncodeTableOptions,
+  writer: MessageWriter,
+  options: BatchOptions & ReadOptions,
 ): AsyncGenerator<Uint8Array> {
-  const schema = { ...table.schema, fields: plan.fields };
-  const context = contextOf(table);
-  const { head, message, tail, close } = createMessageWriter(schema, format, {
-    ...options,
-    context,
-  });
-  const share = context.memory.share();
+  const share = contextOf(table).memory.share();
   try {
     share.hold(plan.heldBytes);
-    yield head;
-    for await (const { body, id } of plan.initial()) yield* message(body, id);
-    for await (const { rows, columns, arrays } of outputBatches(table, options)) {
-      for await (const { body, id } of plan.replacements(arrays)) yield* message(body, id);
-      const body = createBody(rows);
-      for (const [index, slices] of columns.entries()) {
-        await addArray(body, plan.fields[index]!, slices, plan);
-      }
-      yield* message(body);
+    for await (const { field, values } of plan.initial()) yield* writer.dictionary(field, values);
+    for await (const { rows, columns, arrays } of outputBatches(table, plan, options)) {
+      for await (const { field, values } of plan.replacements(arrays))
+        yield* writer.dictionary(field, values);
+      yield* writer.batch(rows, columns);
     }
-    yield tail();
   } finally {
     share.release();
-    await close();
+    await writer.close();
   }
 }

@@ -1,63 +1,43 @@
-// The entries of a dictionary of flat values, as strings of one character for each byte. Those make
-// keys for a Map whatever the type.
-import type { ReadOptions } from '@tensorcat/core';
-import { packBits } from '../bytes.js';
+// The distinct values of several dictionaries, in the order in which they came.
 import { itemsOf } from '../ipc/checked-buffer.js';
-import { Type } from '../ipc/generated.js';
 import type { Field } from '../ipc/schema.js';
-import { meanRowBytes } from './batches.js';
-import { flatLayout } from './layouts.js';
-import { bytesIn, loadSlice, toArrayData, validityOf } from './memory-array.js';
-import { integerBytes } from './slices.js';
-import { wholeSlice, type ArrayData } from './table.js';
-import { rangeReader, viewReader } from './values.js';
+import { addRange } from './gather.js';
+import { flatLayout, valuesField } from './layouts.js';
+import { validityOf, type MemoryArray, type MemoryRange } from './memory-array.js';
+import { bytesReader, cellReader, type CellValue } from './values.js';
 
-export type DictionaryEntry = string | null;
-
-/** What an entry costs in memory beyond its bytes. */
-const ENTRY_BYTES = 64;
+/** What a key in a Map costs in memory beyond its characters. */
+const KEY_BYTES = 64;
 /** V8 hashes a longer string by its length alone, so a Map of such keys takes quadratic time. */
 const MOST_KEY_LENGTH = 2 ** 13;
 
-/** Distinct entries, in the order in which they came. */
-export interface EntrySet {
-  entries: DictionaryEntry[];
+export interface Entries {
+  /** The field of the values. */
+  field: Field;
+  /** By a key that is equal where the values are. */
+  indices: Map<string | null, number>;
+  /** The pieces of long keys, numbered. */
+  pieces: Map<string, number>;
+  /** Copies of the values, which take.ts makes. */
+  parts: MemoryArray[];
   /** The memory that they take. */
   bytes: number;
-  /** Adds the entry if it is new. */
-  indexOf(entry: DictionaryEntry): number;
+  /** No dictionary contradicts their order, and each directly follows the one before it in some dictionary. */
+  isInOrder: boolean;
 }
 
-export function createEntrySet(): EntrySet {
-  const indices = new Map<DictionaryEntry, number>();
-  const pieces = new Map<string, number>();
-
-  /** The numbers of a long entry's pieces, behind a character that no byte gives. */
-  function shorten(entry: string): string {
-    const numbers = itemsOf(Math.ceil(entry.length / MOST_KEY_LENGTH), (index) => {
-      const piece = entry.slice(index * MOST_KEY_LENGTH, (index + 1) * MOST_KEY_LENGTH);
-      if (!pieces.has(piece)) pieces.set(piece, pieces.size);
-      return pieces.get(piece);
-    });
-    return `\u0100${numbers.join()}`;
-  }
-
-  const set: EntrySet = {
-    entries: [],
-    bytes: 0,
-    indexOf(entry) {
-      const key = entry && entry.length > MOST_KEY_LENGTH ? shorten(entry) : entry;
-      if (!indices.has(key)) {
-        indices.set(key, set.entries.push(entry) - 1);
-        set.bytes += ENTRY_BYTES + (entry?.length ?? 0);
-      }
-      return indices.get(key)!;
-    },
-  };
-  return set;
+export function createEntries(field: Field): Entries {
+  const tables = { indices: new Map(), pieces: new Map() };
+  return { field: valuesField(field), ...tables, parts: [], bytes: 0, isInOrder: true };
 }
 
-function keyOf(bytes: Uint8Array): string {
+/** The memory that `count` entries of `bytes` in all take: each is held as a key, and as a copy. */
+export function entryBytes(count: number, bytes: number): number {
+  return count * KEY_BYTES + 2 * bytes;
+}
+
+/** One character for each byte. */
+function bytesKey(bytes: Uint8Array): string {
   let key = '';
   for (let at = 0; at < bytes.length; at += 4096) {
     key += Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + 4096));
@@ -65,59 +45,50 @@ function keyOf(bytes: Uint8Array): string {
   return key;
 }
 
-/** Undefined if they would take more than `mostBytes` of memory. */
-export async function readEntries(
-  array: ArrayData,
-  { signal, mostBytes }: ReadOptions & { mostBytes: number },
-): Promise<DictionaryEntry[] | undefined> {
-  const { field, length } = array;
-  const slice = wholeSlice(array);
-  const storedBytes = length && length * (await meanRowBytes({ rows: length, columns: [slice] }));
-  if (storedBytes + length * ENTRY_BYTES > mostBytes) return undefined;
-  const loaded = await loadSlice(slice, field, { signal });
-  const { kind, width } = flatLayout(field.type)!;
-  const [isValid, viewAt, rangeAt] = [
-    validityOf(field, loaded),
-    viewReader(loaded),
-    rangeReader(field, loaded),
-  ];
-  function valueAt(index: number): Uint8Array {
-    if (kind === 'fixed') return bytesIn(loaded, 1, index * width, (index + 1) * width);
-    if (kind === 'views') return viewAt(index);
-    const { from, to } = rangeAt(index);
-    return bytesIn(loaded, 2, from, to);
-  }
-  // Views may all point at the same bytes, so the entries are counted apart from the buffers.
-  let room = mostBytes;
-  const entries = itemsOf(length, (index) => {
-    if (isValid?.(index) === false) return null;
-    const value = valueAt(index);
-    return (room -= value.length) < 0 ? null : keyOf(value);
-  });
-  return room < 0 ? undefined : entries;
+function cellKey(cell: CellValue): string {
+  if (Array.isArray(cell)) return JSON.stringify(cell.map(cellKey));
+  return `${typeof cell} ${Object.is(cell, -0) ? '-0' : String(cell)}`;
 }
 
-/** The entries as an array that can be written as `field`. Text and bytes get 64-bit offsets. */
-export function entriesArray(field: Field, entries: readonly DictionaryEntry[]): ArrayData {
-  const { kind, width } = flatLayout(field.type)!;
-  const offsets = new Float64Array(entries.length + 1);
-  entries.forEach(
-    (key, at) => (offsets[at + 1] = offsets[at]! + (kind === 'fixed' ? width : (key?.length ?? 0))),
-  );
-  const data = new Uint8Array(offsets.at(-1)!);
-  entries.forEach((key, at) => {
-    for (let byte = 0; key && byte < key.length; byte++)
-      data[offsets[at]! + byte] = key.charCodeAt(byte);
+function keyReader(field: Field, array: MemoryArray): (at: number) => string | null {
+  if (!flatLayout(field.type)) {
+    const cellAt = cellReader(field, array);
+    return (at) => cellKey(cellAt(at));
+  }
+  const [isValid, bytesAt] = [validityOf(field, array), bytesReader(field, array)];
+  return (at) => (isValid?.(at) === false ? null : bytesKey(bytesAt(at)));
+}
+
+/** The numbers of a long key's pieces, behind a character that no other key starts with. */
+function shorten({ pieces }: Entries, key: string): string {
+  const numbers = itemsOf(Math.ceil(key.length / MOST_KEY_LENGTH), (index) => {
+    const piece = key.slice(index * MOST_KEY_LENGTH, (index + 1) * MOST_KEY_LENGTH);
+    if (!pieces.has(piece)) pieces.set(piece, pieces.size);
+    return pieces.get(piece);
   });
-  const validity = packBits(Uint8Array.from(entries, (key) => Number(key !== null)));
-  const buffers =
-    kind === 'fixed' ? [validity, data] : [validity, integerBytes('int64', offsets), data];
-  const type = kind === 'fixed' ? field.type : { id: Type.LargeBinary, parameters: [] };
-  const array = {
-    length: entries.length,
-    nulls: Number(entries.includes(null)),
-    buffers,
-    children: [],
-  };
-  return toArrayData({ ...field, type, dictionary: undefined }, array);
+  return `\u0100${numbers.join()}`;
+}
+
+/** Gives the index of each of the dictionary's values at `places`, and says which of them are new. */
+export function numberValues(
+  entries: Entries,
+  dictionary: MemoryArray,
+  places: Iterable<number> = new Uint8Array(dictionary.length).keys(),
+): { indices: number[]; added: MemoryRange[] } {
+  const keyAt = keyReader(entries.field, dictionary);
+  const indices: number[] = [];
+  const added: MemoryRange[] = [];
+  for (const from of places) {
+    const whole = keyAt(from);
+    const key = whole && whole.length > MOST_KEY_LENGTH ? shorten(entries, whole) : whole;
+    const [count, previous = -1] = [entries.indices.size, indices.at(-1)];
+    const index = entries.indices.get(key) ?? count;
+    entries.isInOrder &&= index === count ? previous === count - 1 : index > previous;
+    indices.push(index);
+    if (index < count) continue;
+    entries.indices.set(key, index);
+    entries.bytes += entryBytes(1, whole?.length ?? 0);
+    addRange(added, dictionary, { from, to: from + 1 });
+  }
+  return { indices, added };
 }

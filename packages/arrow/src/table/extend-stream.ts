@@ -1,27 +1,28 @@
 // More rows for a stream with any columns. Its schema is written already, so they must fit that.
 import { selectEntry, type ByteSource, type Dataset } from '@tensorcat/core';
 import {
+  coalesceChunks,
   describeValue,
   fileError,
   type MetadataOptions,
   type Named,
 } from '@tensorcat/core/internal';
-import { hasTensorExtension } from '../tensor/extensions.js';
 import { listNames } from '../errors.js';
-import { encodeHead, prefixOf } from '../ipc/encode.js';
 import { Type } from '../ipc/generated.js';
+import { openArrowDataset } from '../ipc/read/open.js';
+import { scanTableStream, type StreamEnd } from '../ipc/scan.js';
 import { describeField, textMetadata, type Field } from '../ipc/schema.js';
 import { withoutBounds } from '../metadata/geo.js';
 import { jsonAt, objectOf } from '../metadata/json.js';
 import { countsRows, rangeIndexOf, withoutUnnamedRange } from '../metadata/pandas.js';
-import { openArrowDataset } from '../ipc/read/open.js';
-import { scanTableStream, type StreamEnd } from '../ipc/scan.js';
+import { hasTensorExtension } from '../tensor/extensions.js';
 import { countNulls } from './bitmaps.js';
 import { conformTable } from './conform.js';
 import { renameColumn, selectColumns, setColumn } from './derive.js';
 import { planDictionaries } from './dictionaries.js';
-import { encodeTable, type EncodeTableOptions } from './encode.js';
+import { tableMessages, type EncodeTableOptions } from './encode.js';
 import { joinTables } from './join.js';
+import { createMessageWriter } from './messages.js';
 import { tensorColumns } from './of-dataset.js';
 import { tableOf, wholeSlice, type Slice, type Table, type TableDataset } from './table.js';
 
@@ -151,24 +152,6 @@ async function checkNulls(stream: ByteSource, fields: Field[], table: Table): Pr
   }
 }
 
-async function* withoutEnds(
-  chunks: AsyncIterable<Uint8Array>,
-  headBytes: number,
-  tailBytes: number,
-): AsyncGenerator<Uint8Array> {
-  let skip = headBytes;
-  let held = new Uint8Array(0);
-  for await (const whole of chunks) {
-    const chunk = whole.subarray(skip);
-    skip -= whole.length - chunk.length;
-    const free = Math.max(0, held.length + chunk.length - tailBytes);
-    const fromChunk = Math.max(0, free - held.length);
-    yield held.subarray(0, free);
-    yield chunk.subarray(0, fromChunk);
-    held = Uint8Array.from([...held.subarray(free), ...chunk.subarray(fromChunk)]);
-  }
-}
-
 /** Checks that a stream can take the table `rows`. It changes nothing. */
 export async function extendStream(
   bytes: ByteSource,
@@ -215,14 +198,13 @@ export async function extendStream(
     throw misfit(bytes, problem);
   }
   await checkNulls(bytes, fields, added.table);
-  const head = encodeHead('stream', { ...added.table.schema, fields: planned.fields });
-  const encoded = await encodeTable(added, { format: 'stream', signal, reuse: true });
-  const marker = prefixOf(0);
+  const writer = createMessageWriter(stream.table.schema, 'stream', { signal });
+  const messages = tableMessages(added.table, planned, writer, { signal });
   return {
     ...found,
     newRows,
-    messages: withoutEnds(encoded, head.length, marker.length),
-    marker,
+    messages: coalesceChunks(messages, { reuse: true }),
+    marker: writer.tail(),
     close: () => joined.close().finally(() => stream.close()),
   };
 }

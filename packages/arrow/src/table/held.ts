@@ -1,15 +1,14 @@
 // A table's rows in memory, a few at a time, for a writer whose format is not laid out as Arrow's.
 import { TensorcatError } from '@tensorcat/core';
-import { contextOf, limitExceeded } from '@tensorcat/core/internal';
-import { bodyLengthOf } from '../ipc/encode.js';
+import { contextOf, limitExceeded, sumOf } from '@tensorcat/core/internal';
 import type { Field } from '../ipc/schema.js';
 import type { ArrowOptions } from '../options.js';
-import { addArray } from './arrays.js';
+import { byteLengthOf } from './arrays.js';
 import { expectCuts, outputBatches } from './batches.js';
-import { createBody } from './body.js';
 import { checkByteOrder } from './columns.js';
 import { planDictionaries } from './dictionaries.js';
-import { loadBody, valuesField, type MemoryArray } from './memory-array.js';
+import { NO_BYTES } from './layouts.js';
+import { loadArray, type MemoryArray } from './memory-array.js';
 import type { TableDataset } from './table.js';
 
 const MAX_PIECE_BYTES = 2 ** 28;
@@ -32,20 +31,18 @@ export interface HeldTable {
 }
 
 function withDictionaries(
-  arrays: readonly MemoryArray[],
-  fields: readonly Field[],
-  dictionaries: Map<bigint, MemoryArray>,
-): HeldArray[] {
-  return fields.map(({ children, dictionary }, at) => ({
-    ...arrays[at]!,
-    children: withDictionaries(arrays[at]!.children, children, dictionaries),
-    dictionary: dictionary && dictionaries.get(dictionary.id),
-    indexBits: dictionary && Number(dictionary.indexType.parameters[0]),
-  }));
-}
-
-function dictionaryFields(field: Field): Field[] {
-  return [...(field.dictionary ? [field] : []), ...field.children.flatMap(dictionaryFields)];
+  field: Field,
+  array: MemoryArray,
+  dictionaries: Map<Field, MemoryArray>,
+): HeldArray {
+  return {
+    ...array,
+    children: array.children.map((child, at) =>
+      withDictionaries(field.children[at]!, child, dictionaries),
+    ),
+    dictionary: dictionaries.get(field),
+    indexBits: field.dictionary && Number(field.dictionary.indexType.parameters[0]),
+  };
 }
 
 /** Reads the headers and the dictionaries' values, and no rows yet. */
@@ -55,35 +52,34 @@ export async function holdTable(dataset: TableDataset, options: ArrowOptions): P
   checkByteOrder({ name, schema: table.schema });
   await expectCuts(table, { from: 0, to: await table.countRows() }, options);
   const plan = await planDictionaries(dataset, false, options);
-  const { fields } = plan;
   return {
     async *pieces(batchBytes) {
-      const dictionaries = new Map<bigint, MemoryArray>();
-      const encoded = fields.flatMap(dictionaryFields);
+      const dictionaries = new Map<Field, MemoryArray>();
       let room = contextOf(table).memory.bytes;
-      for await (const { id, body } of plan.initial()) {
-        if ((room -= bodyLengthOf(body)) < 0) {
+      for await (const { field, values } of plan.initial()) {
+        if ((room -= byteLengthOf(values)) < 0) {
           const message = 'The dictionaries do not fit in memory. Raise `memory`, or write Arrow.';
           throw new TensorcatError('LIMIT_EXCEEDED', message);
         }
-        const field = encoded.find(({ dictionary }) => dictionary!.id === id)!;
-        dictionaries.set(id, (await loadBody(body, [valuesField(field)]))[0]!);
+        dictionaries.set(field, await loadArray(values));
       }
-      let buffer = new Uint8Array(0);
-      for await (const { rows, columns } of outputBatches(table, { batchBytes, signal })) {
+      let buffer = NO_BYTES;
+      for await (const { rows, columns } of outputBatches(table, plan, { batchBytes, signal })) {
         signal?.throwIfAborted();
-        const body = createBody(rows);
-        for (const [index, slices] of columns.entries()) {
-          await addArray(body, fields[index]!, slices, plan);
-        }
-        const bytes = bodyLengthOf(body);
+        const bytes = sumOf(columns.map(byteLengthOf));
         if (bytes > MAX_PIECE_BYTES) {
           const what = `rows that need ${bytes} bytes in memory at once`;
           throw limitExceeded(dataset, what, MAX_PIECE_BYTES, 'Write Arrow or .npy.');
         }
         if (bytes > buffer.length) buffer = new Uint8Array(bytes + (bytes >> 3));
-        const arrays = await loadBody(body, fields, { room: buffer });
-        yield { rows, bytes, columns: withDictionaries(arrays, fields, dictionaries) };
+        let used = 0;
+        const allocate = (length: number): Uint8Array => buffer.subarray(used, (used += length));
+        const held: HeldArray[] = [];
+        for (const [at, column] of columns.entries()) {
+          const array = await loadArray(column, name, allocate);
+          held.push(withDictionaries(plan.fields[at]!, array, dictionaries));
+        }
+        yield { rows, bytes, columns: held };
       }
     },
   };

@@ -7,15 +7,11 @@ import {
   limitExceeded,
 } from '@tensorcat/core/internal';
 import { fillFrom } from '../bytes.js';
-import { arraysOf, type StoredArray } from '../ipc/arrays.js';
 import { viewOf } from '../ipc/checked-buffer.js';
-import { dtypeOf, sameType } from '../ipc/data-type.js';
-import { bodyLengthOf } from '../ipc/encode.js';
 import { Type } from '../ipc/generated.js';
 import type { Field } from '../ipc/schema.js';
-import { addArray, type Writing } from './arrays.js';
-import { createBody, type Body } from './body.js';
-import { flatLayout } from './layouts.js';
+import { byteLengthOf, chunksOf, joinArrays, type OutputArray } from './arrays.js';
+import { NO_BYTES, valuesField } from './layouts.js';
 import { integerBytes } from './slices.js';
 import {
   wholeSlice,
@@ -43,75 +39,29 @@ export interface MemoryRange extends Range {
   array: MemoryArray;
 }
 
-const loadedDictionaries = new WeakMap<DictionaryValues, Map<Field, MemoryArray>>();
-
-export function wholeRange(array: MemoryArray): MemoryRange {
-  return { array, from: 0, to: array.length };
-}
-
-/** The field of a dictionary's values. */
-export function valuesField(field: Field): Field {
-  return { ...field, dictionary: undefined };
-}
-
-export function indexDType(file: { name?: string }, { dictionary }: Field): DType {
-  const dtype = dtypeOf(dictionary!.indexType);
-  if (!dtype) throw invalidFile(file, 'a dictionary has indices of an impossible width');
-  return dtype;
-}
-
-export function byteLengthOf({ buffers, children }: MemoryArray): number {
-  const own = buffers.reduce((sum, { length }) => sum + length, 0);
-  return children.reduce((sum, child) => sum + byteLengthOf(child), own);
-}
+const loadedDictionaries = new WeakMap<DictionaryValues, WeakMap<Field, MemoryArray>>();
 
 /** The slice alone, laid out as `target`. Arrays that share a dictionary go on sharing it. */
-export async function loadSlice(
+export function loadSlice(
   slice: Slice,
-  target: Field = slice.array.field,
   options: ReadOptions = {},
+  target: Field = slice.array.field,
 ): Promise<MemoryArray> {
-  return (await readPlain(slice, target, options)) ?? load([slice], target, options);
+  return loadSlices([slice], options, target);
 }
 
-/** Values of one width with no nulls, such as a tensor's, are read straight into their new memory. */
-async function readPlain(
-  { array, from, to }: Slice,
-  target: Field,
-  options: ReadOptions,
-): Promise<MemoryArray | undefined> {
-  const { name, field, nulls, buffers, children } = array;
-  if (nulls !== 0 || field.dictionary || !sameType(field.type, target.type) || to > array.length)
-    return undefined;
-  const own = { name, length: to - from, nulls, buffers: [new Uint8Array(0)], children: [] };
-  if (field.type.id === Type.FixedSizeList && children.length === 1) {
-    const size = Number(field.type.parameters[0]);
-    const items = { array: children[0]!, from: from * size, to: to * size };
-    const child = await readPlain(items, target.children[0]!, options);
-    return child && { ...own, children: [child] };
-  }
-  const { kind, width = 0 } = flatLayout(field.type) ?? {};
-  const bytes = own.length * width;
-  if (kind !== 'fixed' || !buffers[1]?.read || bytes <= 0 || bytes > MOST_LOADED_BYTES)
-    return undefined;
-  if (to * width > (await buffers[1].size())) return undefined;
-  const { data } = allocateResult({ dtype: 'uint8', shape: [bytes] });
-  await buffers[1].read(from * width, data, { signal: options.signal });
-  return { ...own, buffers: [...own.buffers, data] };
-}
-
-async function load(
+/** The slices end to end. Any dictionaries are those of the last. */
+export async function loadSlices(
   slices: readonly Slice[],
-  target: Field,
   { signal }: ReadOptions,
+  target: Field,
 ): Promise<MemoryArray> {
-  const model = slices.at(-1)?.array;
-  const name = model?.name;
-  const body = createBody(0);
-  const writing: Writing = { name, signal, renumbering: async () => (index) => index };
-  await addArray(body, target, slices, writing);
-  if (bodyLengthOf(body) > MOST_LOADED_BYTES) {
-    const what = `rows that need ${bodyLengthOf(body)} bytes in memory at once`;
+  const last = slices.at(-1)?.array;
+  const name = last?.name;
+  const joined = await joinArrays(target, slices, { name, signal });
+  const bytes = byteLengthOf(joined);
+  if (bytes > MOST_LOADED_BYTES) {
+    const what = `rows that need ${bytes} bytes in memory at once`;
     throw limitExceeded({ name }, what, MOST_LOADED_BYTES);
   }
   async function addDictionaries(
@@ -121,48 +71,35 @@ async function load(
   ): Promise<void> {
     for (const [at, child] of own.children.entries())
       await addDictionaries(field.children[at]!, child, source?.children[at]);
+    if (!field.dictionary) return;
+    const values = source?.dictionary ?? [];
+    const known = loadedDictionaries.get(values) ?? new WeakMap<Field, MemoryArray>();
+    loadedDictionaries.set(values, known);
     own.dictionary =
-      field.dictionary && (await loadDictionary(source?.dictionary ?? [], field, { signal }));
+      known.get(field) ??
+      (await loadSlices(values.map(wholeSlice), { signal }, valuesField(field)));
+    known.set(field, own.dictionary);
   }
-  const [array] = await loadBody({ ...body, rows: body.nodes[0]!.length }, [target], { name });
-  await addDictionaries(target, array!, model);
-  return array!;
+  const array = await loadArray(joined, name);
+  await addDictionaries(target, array, last);
+  return array;
 }
 
-/** The body's arrays, without their dictionaries. Their buffers lie in `room`, if that is given. */
-export async function loadBody(
-  body: Body,
-  fields: readonly Field[],
-  { name, room }: { name?: string; room?: Uint8Array } = {},
-): Promise<MemoryArray[]> {
-  const contents: Uint8Array[] = [];
-  for (const [index, length] of body.bufferLengths.entries()) {
-    const target = room?.subarray(0, length) ?? new Uint8Array(length);
-    contents.push(await fillFrom(target, length > 0 ? body.contents[index]! : []));
-    room = room?.subarray(length);
-  }
-  const inMemory = (stored: StoredArray): MemoryArray => ({
-    ...stored,
-    name,
-    buffers: stored.buffers.map(({ at }) => contents[at]!),
-    children: stored.children.map(inMemory),
-  });
-  // The body lists its buffers flat. Each stands at its number here, and `arraysOf` deals them out.
-  const buffers = contents.map(({ length }, at) => ({ at, length }));
-  return arraysOf({ name }, fields, { ...body, buffers, unionValidity: false }).map(inMemory);
-}
-
-async function loadDictionary(
-  values: DictionaryValues,
-  field: Field,
-  options: ReadOptions,
+/** It has no dictionaries yet. `allocate` gives the memory for each buffer. */
+export async function loadArray(
+  { length, nulls, buffers, children }: OutputArray,
+  name?: string,
+  allocate = (bytes: number): Uint8Array => allocateResult({ dtype: 'uint8', shape: [bytes] }).data,
 ): Promise<MemoryArray> {
-  if (values.length === 0) return load([], valuesField(field), options);
-  const loaded = loadedDictionaries.get(values) ?? new Map<Field, MemoryArray>();
-  loadedDictionaries.set(values, loaded);
-  if (!loaded.has(field))
-    loaded.set(field, await load(values.map(wholeSlice), valuesField(field), options));
-  return loaded.get(field)!;
+  const loaded: MemoryArray = { name, length, nulls, buffers: [], children: [] };
+  for (const buffer of buffers) {
+    const into = buffer.length > 0 ? allocate(buffer.length) : NO_BYTES;
+    if ('read' in buffer && buffer.read) await buffer.read(into);
+    else if (buffer.length > 0) await fillFrom(into, chunksOf(buffer));
+    loaded.buffers.push(into);
+  }
+  for (const child of children) loaded.children.push(await loadArray(child, name, allocate));
+  return loaded;
 }
 
 export function toArrayData(field: Field, array: MemoryArray): ArrayData {
@@ -212,7 +149,7 @@ export function integerReader(
   buffer: number,
   dtype: DType,
 ): (at: number) => number {
-  const view = viewOf(array.buffers[buffer] ?? new Uint8Array(0));
+  const view = viewOf(array.buffers[buffer] ?? NO_BYTES);
   const size = elementSize(dtype);
   const isSigned = dtype.startsWith('int');
   return (at) => {

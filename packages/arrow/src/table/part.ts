@@ -1,26 +1,25 @@
 // Reading some rows of a table so that they hold no value of any other row. Such values lie in
 // dictionaries, in the buffers that views, list views and unions point into, and under nulls.
 import type { ReadOptions } from '@tensorcat/core';
-import { blocksOf, indexAt, invalidFile } from '@tensorcat/core/internal';
-import { isView } from '../ipc/arrays.js';
+import { indexAt, invalidFile } from '@tensorcat/core/internal';
 import { Type } from '../ipc/generated.js';
 import type { Field } from '../ipc/schema.js';
-import { isListView } from '../tensor/plan.js';
+import { byteLengthOf } from './arrays.js';
 import { meanRowBytes } from './batches.js';
+import { addRange } from './gather.js';
+import { indexDType, isScattered } from './layouts.js';
 import {
-  byteLengthOf,
-  indexDType,
   integerReader,
   loadSlice,
   toArrayData,
   validityOf,
-  wholeRange,
   type MemoryArray,
   type MemoryRange,
 } from './memory-array.js';
 import { integerBytes } from './slices.js';
 import {
   cutBatch,
+  cutInto,
   wholeSlice,
   type ArrayData,
   type DictionaryValues,
@@ -29,7 +28,7 @@ import {
   type Slice,
   type Table,
 } from './table.js';
-import { addRange, takeRanges } from './take.js';
+import { takeRanges } from './take.js';
 
 /** How much is copied in memory at a time. */
 const PIECE = { bytes: 2 ** 22, rows: 2 ** 17 };
@@ -58,8 +57,7 @@ function hasPruned(field: Field): boolean {
 /** Whether a range of its buffers may hold more than the values of those items. */
 function mayHoldOthers({ field, nulls, children }: ArrayData): boolean {
   if (field.type.id === Type.Null) return false;
-  const isScattered = isView(field) || isListView(field) || field.type.id === Type.Union;
-  return nulls !== 0 || isScattered || children.some(mayHoldOthers);
+  return nulls !== 0 || isScattered(field) || children.some(mayHoldOthers);
 }
 
 /** The same array with its dictionary indices as plain integers. */
@@ -75,8 +73,8 @@ function withoutDictionaries(array: ArrayData): ArrayData {
 /** A copy of just the slice's values. Its dictionaries are not loaded. */
 async function copySlice(slice: Slice, options?: ReadOptions): Promise<MemoryArray> {
   const array = withoutDictionaries(slice.array);
-  const loaded = await loadSlice({ ...slice, array }, array.field, options);
-  return takeRanges(array.field, [wholeRange(loaded)]);
+  const loaded = await loadSlice({ ...slice, array }, options);
+  return takeRanges(array.field, [wholeSlice(loaded)]);
 }
 
 /** Visits the index of each item that is not null. `copy` was made of `source`. */
@@ -135,11 +133,8 @@ function withDictionaries(
 /** The batch in pieces, in which `copied` of its columns fit in memory. There is at least one. */
 async function piecesOf(batch: RowBatch, copied: readonly Slice[]): Promise<RowBatch[]> {
   if (batch.rows === 0 || copied.length === 0) return [batch];
-  const rowBytes = await meanRowBytes({ rows: batch.rows, columns: [...copied] });
-  const size = Math.min(PIECE.rows, Math.ceil(PIECE.bytes / rowBytes));
-  return Array.from(blocksOf(0, batch.rows, size), ({ offset, length }) =>
-    cutBatch(batch, offset, offset + length),
-  );
+  const fitting = Math.ceil(PIECE.bytes / (await meanRowBytes(copied)));
+  return [...cutInto(batch, Math.min(PIECE.rows, fitting))];
 }
 
 async function pruneDictionary(
@@ -157,7 +152,7 @@ async function pruneDictionary(
       const [first, last] = [own.indexOf(1), own.lastIndexOf(1)];
       if (first >= 0) {
         const slice = cutBatch(piece, first, last + 1).columns[0]!;
-        const loaded = await loadSlice(slice, array.field, options);
+        const loaded = await loadSlice(slice, options);
         const ranges: MemoryRange[] = [];
         for (let at = first; at <= last; at++) {
           if (own[at] === 0) continue;

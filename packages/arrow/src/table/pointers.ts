@@ -1,16 +1,22 @@
 // Offsets, views and run ends point into an array's data buffers or children: its targets. A slice
 // needs one range of each target, and its pointers are rebased to where that range is written.
 import type { DType, ReadOptions } from '@tensorcat/core';
-import { invalidFile, type Named } from '@tensorcat/core/internal';
-import { createByteQueue } from '../ipc/buffers/queue.js';
+import { invalidFile } from '@tensorcat/core/internal';
 import { isView } from '../ipc/arrays.js';
+import { createByteQueue } from '../ipc/buffers/queue.js';
 import { viewOf } from '../ipc/checked-buffer.js';
-import { dtypeOf } from '../ipc/data-type.js';
 import { Type } from '../ipc/generated.js';
-import type { Field } from '../ipc/schema.js';
-import { INLINE_BYTES, offsetDType, PREFIX_BYTES, VIEW_BYTES } from './layouts.js';
-import { integerBytes, lengthOf, readIntegers, readItems, type Slices } from './slices.js';
-import type { ArrayData, Range, Slice } from './table.js';
+import { isListView } from '../tensor/plan.js';
+import {
+  INLINE_BYTES,
+  memberOf,
+  offsetDType,
+  PREFIX_BYTES,
+  runEndDType,
+  VIEW_BYTES,
+} from './layouts.js';
+import { integerBytes, readIntegers, readItems } from './slices.js';
+import { lengthOf, type ArrayData, type Range, type Slice, type Slices } from './table.js';
 
 const NOTHING: Range = { from: 0, to: 0 };
 const rangesBySlice = new WeakMap<Slice, Promise<Range[]>>();
@@ -45,13 +51,9 @@ async function findRanges(slice: Slice, options: ReadOptions): Promise<Range[]> 
         if (views[at]! > INLINE_BYTES) include(views[at + 2]!, views[at + 3]!, views[at]!);
       }
     }
-  } else if (type.id === Type.ListView || type.id === Type.LargeListView) {
-    for await (const [starts, sizes] of readListViews(slice, options)) {
-      sizes.forEach((size, at) => size > 0 && include(0, starts[at]!, size));
-    }
-  } else if (type.id === Type.Union) {
-    for await (const [members, offsets] of readUnion(slice, options)) {
-      members.forEach((member, at) => include(member, offsets[at]!, 1));
+  } else if (isListView(array.field) || type.id === Type.Union) {
+    for await (const { targets, starts, sizes } of readStarts(slice, options)) {
+      sizes.forEach((size, at) => size > 0 && include(targets[at]!, starts[at]!, size));
     }
   } else if (type.id === Type.RunEndEncoded) {
     const first = await runAt(array, from, options);
@@ -75,13 +77,6 @@ async function integerAt(
   let value = 0;
   for await (const block of readIntegers(slice, 1, dtype, options)) value = block[0]!;
   return value;
-}
-
-export function runEndDType(file: Named, { children }: Field): DType {
-  const ends = children.length === 2 ? children[0] : undefined;
-  const dtype = ends && !ends.dictionary && dtypeOf(ends.type);
-  if (dtype === 'int16' || dtype === 'int32' || dtype === 'int64') return dtype;
-  throw invalidFile(file, 'a run-end encoded column has no run ends');
 }
 
 /** The first run that ends after `row`. */
@@ -115,70 +110,67 @@ async function* readViews(slice: Slice, options: ReadOptions): AsyncGenerator<In
   }
 }
 
-async function* inStep(
-  first: AsyncIterable<Float64Array>,
-  second: AsyncGenerator<Float64Array, void>,
-): AsyncGenerator<[Float64Array, Float64Array]> {
-  try {
-    for await (const block of first) yield [block, (await second.next()).value!];
-    await second.next();
-  } finally {
-    await second.return();
-  }
-}
-
-function readListViews(slice: Slice, options: ReadOptions): ReturnType<typeof inStep> {
-  const dtype = offsetDType(slice.array.field.type);
-  return inStep(readIntegers(slice, 1, dtype, options), readIntegers(slice, 2, dtype, options));
-}
-
-/** Which child each item of a dense union is in, and where. */
-async function* readUnion(slice: Slice, options: ReadOptions): ReturnType<typeof inStep> {
+/** For a list view or a dense union: which child each item is in, where, and how long it is. */
+async function* readStarts(
+  slice: Slice,
+  options: ReadOptions,
+): AsyncGenerator<Record<'targets' | 'starts' | 'sizes', Float64Array>> {
   const { array } = slice;
-  const declared = array.field.type.parameters[1] as number[];
-  const ids = declared.length > 0 ? declared : [...array.children.keys()];
-  const blocks = inStep(
-    readIntegers(slice, 0, 'int8', options),
-    readIntegers(slice, 1, 'int32', options),
+  const { type } = array.field;
+  const isUnion = type.id === Type.Union;
+  // A union has type ids beside its offsets, and a list view has sizes.
+  const others = readIntegers(
+    slice,
+    isUnion ? 0 : 2,
+    isUnion ? 'int8' : offsetDType(type),
+    options,
   );
-  for await (const [types, offsets] of blocks) {
-    const members = types.map((id) => ids.indexOf(id));
-    if (members.some((member) => !array.children[member])) throw badPointer(array);
-    yield [members, offsets];
+  try {
+    for await (const starts of readIntegers(slice, 1, offsetDType(type), options)) {
+      const other = (await others.next()).value!;
+      const targets = other.map((id) => (isUnion ? memberOf(array, array.field, id) : 0));
+      yield { targets, starts, sizes: isUnion ? other.fill(1) : other };
+    }
+    await others.next();
+  } finally {
+    await others.return();
   }
 }
 
-/** Where each item ends, counted from the start of the slice's range. */
+/** Where each list, string or run ends, counted from where the slice's first one starts. */
 async function* readEnds(slice: Slice, options: ReadOptions): AsyncGenerator<Float64Array> {
   const { array, from, to } = slice;
   if (from === to) return;
+  const { field } = array;
   const range = await rangeOf(slice, 0, options);
-  const ends = { array, from: from + 1, to: to + 1 };
-  let previous = range.from;
-  for await (const block of readIntegers(ends, 1, offsetDType(array.field.type), options)) {
-    yield block.map((end) => {
-      if (end < previous || end > range.to) throw badPointer(array);
+  const areRuns = field.type.id === Type.RunEndEncoded;
+  const blocks = areRuns
+    ? readIntegers({ array: array.children[0]!, ...range }, 1, runEndDType(array, field), options)
+    : readIntegers({ array, from: from + 1, to: to + 1 }, 1, offsetDType(field.type), options);
+  const bounds = areRuns ? slice : range;
+  let previous = bounds.from;
+  for await (const block of blocks) {
+    yield block.map((stored) => {
+      const end = areRuns ? Math.min(stored, to) : stored;
+      if (end < previous || end > bounds.to) throw badPointer(array);
       previous = end;
-      return end - range.from;
+      return end - bounds.from;
     });
   }
 }
 
-export async function* joinOffsets(
+export async function* joinEnds(
   slices: Slices,
   dtype: DType,
   options: ReadOptions,
 ): AsyncGenerator<Uint8Array> {
-  yield integerBytes(dtype, [0]);
-  let base = 0;
+  let last = 0;
   for await (const slice of slices) {
+    const base = last;
     for await (const ends of readEnds(slice, options)) {
-      yield integerBytes(
-        dtype,
-        ends.map((end) => base + end),
-      );
+      const rebased = ends.map((end) => (last = base + end));
+      yield integerBytes(dtype, rebased);
     }
-    base += lengthOf(await rangeOf(slice, 0, options));
   }
 }
 
@@ -232,49 +224,21 @@ async function* offsetsAsViews(
   }
 }
 
-export async function* joinListViews(
+export async function* joinStarts(
   slices: Slices,
-  options: ReadOptions,
-): AsyncGenerator<Uint8Array> {
-  let base = 0;
-  for await (const slice of slices) {
-    const range = await rangeOf(slice, 0, options);
-    for await (const [starts, sizes] of readListViews(slice, options)) {
-      const rebased = starts.map((start, at) => base + (sizes[at]! > 0 ? start - range.from : 0));
-      yield integerBytes(offsetDType(slice.array.field.type), rebased);
-    }
-    base += lengthOf(range);
-  }
-}
-
-export async function* joinUnionOffsets(
-  slices: Slices,
+  dtype: DType,
   options: ReadOptions,
 ): AsyncGenerator<Uint8Array> {
   const bases: number[] = [];
   for await (const slice of slices) {
     const ranges = await rangesOf(slice, options);
-    const shifts = ranges.map(({ from }, member) => (bases[member] ?? 0) - from);
-    for await (const [members, offsets] of readUnion(slice, options)) {
-      const rebased = offsets.map((offset, at) => offset + shifts[members[at]!]!);
-      yield integerBytes('int32', rebased);
-    }
-    ranges.forEach(({ to }, member) => (bases[member] = shifts[member]! + to));
-  }
-}
-
-export async function* joinRunEnds(
-  slices: Slices,
-  options: ReadOptions,
-): AsyncGenerator<Uint8Array> {
-  let base = 0;
-  for await (const slice of slices) {
-    const dtype = runEndDType(slice.array, slice.array.field);
-    const runs = { array: slice.array.children[0]!, ...(await rangeOf(slice, 0, options)) };
-    for await (const ends of readIntegers(runs, 1, dtype, options)) {
-      const rebased = ends.map((end) => base + Math.min(end, slice.to) - slice.from);
+    for await (const { targets, starts, sizes } of readStarts(slice, options)) {
+      const rebased = targets.map(
+        (target, at) =>
+          (bases[target] ?? 0) + (sizes[at]! > 0 ? starts[at]! - ranges[target]!.from : 0),
+      );
       yield integerBytes(dtype, rebased);
     }
-    base += lengthOf(slice);
+    ranges.forEach((range, target) => (bases[target] = (bases[target] ?? 0) + lengthOf(range)));
   }
 }

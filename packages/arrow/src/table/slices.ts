@@ -2,16 +2,9 @@
 import { allocate, elementSize, type DType, type ReadOptions } from '@tensorcat/core';
 import { blocksOf, bytesOf, invalidFile, tensorFromBytes } from '@tensorcat/core/internal';
 import { createByteQueue } from '../ipc/buffers/queue.js';
-import type { Chunks, Range, Slice } from './table.js';
+import type { Chunks, Range, Slice, Slices } from './table.js';
 
 const BLOCK_ITEMS = 2 ** 13;
-
-/** Each iteration starts anew. Too many slices to hold are read again for each pass over them. */
-export type Slices = readonly Slice[] | AsyncIterable<Slice>;
-
-export function lengthOf({ from, to }: Range): number {
-  return to - from;
-}
 
 export async function sumOver(
   slices: Slices,

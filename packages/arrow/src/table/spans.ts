@@ -34,7 +34,7 @@ async function bytesOfBatches(table: Table, columns: number[], rows: Range): Pro
   let bytes = 0;
   if (columns.length === 0) return 0;
   for await (const batch of table.read(columns, rows, { sizesOnly: true })) {
-    if (batch.rows > 0) bytes += batch.rows * (await meanRowBytes(batch));
+    if (batch.rows > 0) bytes += batch.rows * (await meanRowBytes(batch.columns));
     await batch.release?.();
   }
   return bytes;

@@ -44,6 +44,9 @@ export interface Slice extends Range {
   array: ArrayData;
 }
 
+/** Each iteration starts anew. Too many slices to hold are read again for each pass over them. */
+export type Slices = readonly Slice[] | AsyncIterable<Slice>;
+
 /** The same rows of several columns. */
 export interface RowBatch {
   rows: number;
@@ -116,7 +119,17 @@ export function cutBatch(batch: RowBatch, from: number, to: number): RowBatch {
   return { ...batch, rows: to - from, columns };
 }
 
-export function wholeSlice(array: ArrayData): Slice {
+/** The batch in pieces of `size` rows, and the rest. */
+export function* cutInto(batch: RowBatch, size: number): Generator<RowBatch> {
+  for (let from = 0; from < batch.rows; from += size)
+    yield cutBatch(batch, from, Math.min(batch.rows, from + size));
+}
+
+export function lengthOf({ from, to }: Range): number {
+  return to - from;
+}
+
+export function wholeSlice<A extends { length: number }>(array: A): Range & { array: A } {
   return { array, from: 0, to: array.length };
 }
 

@@ -4,19 +4,26 @@ import { invalidFile, limitExceeded, tensorFromBytes } from '@tensorcat/core/int
 import { describeType, dtypeOf } from '../ipc/data-type.js';
 import { Type } from '../ipc/generated.js';
 import { isNamed, type Field } from '../ipc/schema.js';
-import { flatLayout, INLINE_BYTES, offsetDType, VIEW_BYTES } from './layouts.js';
+import {
+  flatLayout,
+  indexDType,
+  INLINE_BYTES,
+  memberOf,
+  offsetDType,
+  runEndDType,
+  valuesField,
+  VIEW_BYTES,
+} from './layouts.js';
 import {
   bitReader,
   bytesIn,
   checkRange,
-  indexDType,
   integerReader,
   loadSlice,
   validityOf,
-  valuesField,
   type MemoryArray,
 } from './memory-array.js';
-import type { Range, Slice, Table } from './table.js';
+import { cutInto, wholeSlice, type Range, type Table } from './table.js';
 
 /**
  * Floats are numbers. Integers, times and decimals are the stored integer. A struct is a list of
@@ -60,33 +67,17 @@ export async function* readCells(
   options: ReadOptions = {},
 ): AsyncGenerator<CellValue[], void> {
   for await (const batch of table.read([column], { from: 0, to: rows }, options)) {
-    const { array, from, to } = batch.columns[0]!;
     try {
-      for (let at = from; at < to; at += ROWS_AT_ONCE)
-        yield await cellsOf({ array, from: at, to: Math.min(to, at + ROWS_AT_ONCE) }, options);
+      for (const piece of cutInto(batch, ROWS_AT_ONCE)) {
+        options.signal?.throwIfAborted();
+        const slice = piece.columns[0]!;
+        const array = await loadSlice(slice, options);
+        yield cellsIn(array, cellReader(slice.array.field, array), wholeSlice(array));
+      }
     } finally {
       await batch.release?.();
     }
   }
-}
-
-async function cellsOf(slice: Slice, options: ReadOptions = {}): Promise<CellValue[]> {
-  options.signal?.throwIfAborted();
-  const { field } = slice.array;
-  const array = await loadSlice(slice, field, options);
-  return cellsIn(array, cellReader(field, array), { from: 0, to: array.length });
-}
-
-/** Equal as data: NaN equals NaN, and an integer equals the float of the same value. */
-export function sameCell(a: CellValue, b: CellValue): boolean {
-  if (typeof a !== 'object' || typeof b !== 'object' || !a || !b) {
-    const areNumbers = [a, b].every((cell) => typeof cell === 'number' || typeof cell === 'bigint');
-    return a === b || Object.is(a, b) || (areNumbers && a! <= b! && a! >= b!);
-  }
-  return (
-    a.length === b.length &&
-    (a as CellValue[]).every((item, at) => sameCell(item, b[at] as CellValue))
-  );
 }
 
 function cellsIn(array: MemoryArray, read: CellReader, { from, to }: Range): CellValue[] {
@@ -100,7 +91,7 @@ function cellsIn(array: MemoryArray, read: CellReader, { from, to }: Range): Cel
 
 export function cellReader(field: Field, array: MemoryArray): CellReader {
   const isValid = validityOf(field, array);
-  const read = field.dictionary ? entryReader(field, array) : valueReader(field, array);
+  const read = valueReader(field, array);
   return (at) => {
     checkRange({ array, from: at, to: at + 1 });
     // What stands under a null may be anything, so it is not looked at.
@@ -118,14 +109,6 @@ export function indexReader(field: Field, array: MemoryArray): (at: number) => n
   };
 }
 
-function entryReader(field: Field, array: MemoryArray): CellReader {
-  const [indexAt, read] = [
-    indexReader(field, array),
-    cellReader(valuesField(field), array.dictionary!),
-  ];
-  return (at) => read(indexAt(at));
-}
-
 /** For each item of a list of any layout, its range of the child. So too for the bytes of text with offsets. */
 export function rangeReader({ type }: Field, array: MemoryArray): (at: number) => Range {
   const size = Number(type.parameters[0]);
@@ -138,26 +121,17 @@ export function rangeReader({ type }: Field, array: MemoryArray): (at: number) =
 }
 
 /** For each item of a union, which child has it, and where. */
-export function memberReader(
-  { type }: Field,
-  array: MemoryArray,
-): (at: number) => [member: number, at: number] {
-  const [mode, ids] = type.parameters as [number, number[]];
+export function memberReader(field: Field, array: MemoryArray): (at: number) => [number, number] {
+  const isSparse = field.type.parameters[0] === 0;
   const [idAt, offsetAt] = [integerReader(array, 0, 'int8'), integerReader(array, 1, 'int32')];
-  return (at) => {
-    const member = ids.length > 0 ? ids.indexOf(idAt(at)) : idAt(at);
-    if (!array.children[member]) throw invalidFile(array, 'a union has no such member');
-    return [member, mode === 0 ? at : offsetAt(at)];
-  };
+  return (at) => [memberOf(array, field, idAt(at)), isSparse ? at : offsetAt(at)];
 }
 
 /** For each item of a run-end encoded array, its run and where that ends. */
-export function runReader(
-  { children }: Field,
-  array: MemoryArray,
-): (at: number) => [run: number, end: number] {
+export function runReader(field: Field, array: MemoryArray): (at: number) => [number, number] {
+  const dtype = runEndDType(array, field);
   const runs = array.children[0]!;
-  const endOf = integerReader(runs, 1, dtypeOf(children[0]!.type) ?? 'int64');
+  const endOf = integerReader(runs, 1, dtype);
   return (at) => {
     let [low, high] = [0, runs.length];
     while (low < high) {
@@ -170,9 +144,13 @@ export function runReader(
   };
 }
 
-/** For each item of an array of views, its bytes. */
-export function viewReader(array: MemoryArray): (at: number) => Uint8Array {
-  const word = integerReader(array, 1, 'int32');
+/** For each item of an array with a flat layout, its bytes. */
+export function bytesReader(field: Field, array: MemoryArray): (at: number) => Uint8Array {
+  const { kind, width = 0 } = flatLayout(field.type) ?? {};
+  if (!kind) throw invalidFile(array, `a column has the type ${describeType(field.type)}`);
+  if (kind === 'fixed') return (at) => bytesIn(array, 1, at * width, (at + 1) * width);
+  const word = integerReader(array, 1, offsetDType(field.type));
+  if (kind === 'offsets') return (at) => bytesIn(array, 2, word(at), word(at + 1));
   return (at) => {
     const length = word(4 * at);
     const [buffer, start] =
@@ -182,6 +160,11 @@ export function viewReader(array: MemoryArray): (at: number) => Uint8Array {
 }
 
 function valueReader(field: Field, array: MemoryArray): CellReader {
+  if (field.dictionary) {
+    const indexAt = indexReader(field, array);
+    const entryAt = cellReader(valuesField(field), array.dictionary!);
+    return (at) => entryAt(indexAt(at));
+  }
   const { id } = field.type;
   const children = array.children.map((child, at) => cellReader(field.children[at]!, child));
   if (id === Type.Null) return () => null;
@@ -205,26 +188,13 @@ function valueReader(field: Field, array: MemoryArray): CellReader {
 
 function flatReader(field: Field, array: MemoryArray): CellReader {
   const { type } = field;
-  const layout = flatLayout(type);
-  if (!layout) throw invalidFile(array, `a column has the type ${describeType(type)}`);
-  const { kind, width } = layout;
-  const decode = TEXTS.includes(type.id) ? textOrBytes : (bytes: Uint8Array) => bytes.slice();
-  if (kind === 'views') {
-    const bytesAt = viewReader(array);
-    return (at) => decode(bytesAt(at));
-  }
-  if (kind === 'offsets') {
-    const rangeAt = rangeReader(field, array);
-    return (at) => {
-      const { from, to } = rangeAt(at);
-      return decode(bytesIn(array, 2, from, to));
-    };
-  }
-  const bytes = bytesIn(array, 1, 0, array.length * width);
-  const bytesAt = (at: number): Uint8Array => bytes.subarray(at * width, (at + 1) * width);
-  if (type.id === Type.FixedSizeBinary) return (at) => decode(bytesAt(at));
+  const bytesAt = bytesReader(field, array);
+  if (TEXTS.includes(type.id)) return (at) => textOrBytes(bytesAt(at));
+  if (BINARIES.includes(type.id)) return (at) => bytesAt(at).slice();
+  const { width } = flatLayout(type)!;
   const dtype = dtypeOf(type) ?? (width === 8 ? 'int64' : width === 4 ? 'int32' : undefined);
   if (!dtype) return (at) => signedInteger(bytesAt(at));
+  const bytes = bytesIn(array, 1, 0, array.length * width);
   const stored = tensorFromBytes({ dtype, shape: [array.length] }, bytes);
   const { data } = dtype === 'float16' ? cast(stored, 'float32') : stored;
   return type.id === Type.FloatingPoint ? (at) => data[at]! : (at) => BigInt(data[at]!);
