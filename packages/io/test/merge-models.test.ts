@@ -383,3 +383,10 @@ test('8-bit floats with no scale, and a scale with no codes, are cast', async ()
   await merge([input], { cast: 'float32' });
   expect(await load(OUT)).toEqual({ 'a.weight': [448, -224], 'b.weight': [1], 'b.scale': [2] });
 });
+
+test('a cut into ranks that pads with zeros can be resumed', async () => {
+  const model = await save('model.safetensors', { words: [1, 2, 3] });
+  const rules = { words: { axis: 0, length: 3 } };
+  await merge([model], { rules, ranks: 2, resume: true }, '{}.safetensors');
+  expect(await load('1.safetensors')).toEqual({ words: [3, 0] });
+});

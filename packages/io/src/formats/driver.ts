@@ -126,6 +126,8 @@ export interface DecodedDataset extends Dataset {
   measure?(): Promise<number>;
   /** Reads any columns, from any row to any row. */
   table?: ArrowDataset['table'];
+  /** Set where the entries are too many to hold open: a tensor of each file that one is read from. */
+  filesOf?: (name: string) => Promise<readonly TensorSource[]>;
 }
 
 export interface LayoutOptions {

@@ -1,12 +1,5 @@
 // A tensor from pieces that record their offsets, as lazy joins of joins.
-import {
-  concatSources,
-  toSource,
-  allocate,
-  type Entry,
-  type TensorSource,
-  type TensorSpec,
-} from '@tensorcat/core';
+import { concatSources, type Entry, type TensorSource, type TensorSpec } from '@tensorcat/core';
 import { elementCount, formatShape, sameShape, type Box } from '@tensorcat/core/internal';
 import { checkedReplicas } from './replicas.js';
 
@@ -41,9 +34,15 @@ export function assemble(
   );
   if (outside)
     return `is ${formatShape(spec.shape)}, but ${outside.file} has its piece ${formatBox(outside)}`;
-  if (elementCount(spec.shape) === 0) return async () => toSource(allocate(spec));
+  if (elementCount(spec.shape) === 0) return async () => zeros(spec);
   const arrangement = arrange(whole, pieces, 0);
   return typeof arrangement === 'string' ? arrangement : () => openArranged(name, arrangement);
+}
+
+/** It says how it was made, so that a journal and a worker do not ask for its version. */
+export function zeros(spec: TensorSpec): TensorSource {
+  const derivedFrom = { operation: 'zeros', options: {}, inputs: [] };
+  return { ...spec, derivedFrom, read: async (_offset, into) => void into.fill(0) };
 }
 
 function arrange(box: Box, pieces: Piece[], depth: number): Arrangement | string {

@@ -1,5 +1,11 @@
 // Every way of opening an input starts here: one dataset for each object that a file holds.
-import { selectEntry, type DType, type Entry, type TensorSource } from '@tensorcat/core';
+import {
+  selectEntry,
+  type Dataset,
+  type DType,
+  type Entry,
+  type TensorSource,
+} from '@tensorcat/core';
 import { withFields } from '@tensorcat/core/internal';
 import { chooseObjects, type Choice } from '../formats/choice.js';
 import { decodedTensor, type StoredObject } from '../formats/decoded.js';
@@ -112,35 +118,32 @@ async function selectorOf(
   const { driver } = found;
   const dataset = await found.dataset();
   const object = await found.stored();
-  const adopted = new Map<Entry, Entry>();
-  const selected = as && new Set<Entry>();
-  for (const entry of dataset.entries) {
-    const track = (source: TensorSource): TensorSource => {
-      if (source.close) sources.push(source);
-      const takesAs = selected?.has(entry) || entry.spec?.dtype === as;
-      return reinterpret(decodedTensor(source, driver, dataset, object), takesAs ? as : undefined);
-    };
-    async function open(): Promise<TensorSource> {
-      const source = early?.get(entry);
-      early?.delete(entry);
-      return track(source ?? (await entry.open()));
-    }
-    const own: Entry = withFields(entry, { open });
-    if (entry.openRows) own.openRows = async () => (await entry.openRows!()).map(track);
-    adopted.set(entry, own);
+  /** The entries that take `as`. */
+  const selected = new Set<Entry>();
+  function track(entry: Entry, source: TensorSource): TensorSource {
+    if (source.close) sources.push(source);
+    const takesAs = selected.has(entry) || entry.spec?.dtype === as;
+    return reinterpret(decodedTensor(source, driver, dataset, object), takesAs ? as : undefined);
   }
-  const fields = {
-    format: driver.name,
-    object,
-    entries: [...adopted.values()],
-    select: (name?: string | number) => adopted.get(selectEntry(dataset, name))!,
-    close: async () => {},
-  };
+  async function open(entry: Entry): Promise<TensorSource> {
+    const source = early?.get(entry);
+    early?.delete(entry);
+    return track(entry, source ?? (await entry.open()));
+  }
+  const entries = dataset.entries.map((entry) => {
+    const own: Entry = withFields(entry, { open: open.bind(null, entry) });
+    if (entry.openRows)
+      own.openRows = async () => (await entry.openRows!()).map((row) => track(entry, row));
+    return own;
+  });
+  const ownOf = (entry: Entry): Entry => entries[dataset.entries.indexOf(entry)]!;
+  const select: Dataset['select'] = (name) => ownOf(selectEntry(dataset, name));
+  const fields = { format: driver.name, object, entries, select, close: async () => {} };
   return (selection) => {
     const entry = as && entryIfAny(dataset, selection);
     if (entry) {
-      selected!.add(entry);
-      adopted.get(entry)!.spec &&= { dtype: as, shape: entry.spec!.shape };
+      selected.add(entry);
+      ownOf(entry).spec &&= { dtype: as, shape: entry.spec!.shape };
     }
     return withFields(dataset, withFields(fields, { selection }));
   };

@@ -57,25 +57,9 @@ export async function openJob(
 
 /** All of the plan that decides the output's bytes, beside the inputs. A journal records it. */
 function settingsOf(plan: Plan): Record<string, unknown> {
-  const { form, axis, union, target, cast, unsafe, slice, column, cut, ranks, dropMetadata } = plan;
-  const rules = plan.entries.map(({ name, rule }) => [name, rule]);
-  const sides = plan.inputs.map(({ side, partition }) => [side, partition]);
-  return {
-    form,
-    axis,
-    union,
-    target,
-    cast,
-    unsafe,
-    slice,
-    column,
-    cut,
-    ranks,
-    dropMetadata,
-    rules,
-    sides,
-    prefix: plan.prefix,
-  };
+  const { inputs, entries, output: _output, modelFiles: _files, limits: _limits, ...rest } = plan;
+  const rules = entries.map(({ name, rule }) => [name, rule]);
+  return { ...rest, rules, sides: inputs.map(({ side, partition }) => [side, partition]) };
 }
 
 export function writeOptionsOf({ request, plan }: Job, context: Context): WriteSetOptions {
@@ -90,6 +74,6 @@ export function writeOptionsOf({ request, plan }: Job, context: Context): WriteS
     createFolders: isModelFolder(plan),
     // `refuseLosingEntries` has looked at what a replaced input would lose.
     entriesChosen: true,
-    settings: settingsOf(plan),
+    settings: resume ? settingsOf(plan) : undefined,
   };
 }

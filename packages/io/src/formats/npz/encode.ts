@@ -1,6 +1,7 @@
-import { byteSize, type Dataset, type DType, type TensorSource } from '@tensorcat/core';
+import { byteSize, type DType } from '@tensorcat/core';
 import { invalidOption, readBlocks } from '@tensorcat/core/internal';
-import type { EncodeOptions, Encoding } from '../driver.js';
+import type { DecodedDataset, EncodeOptions, Encoding } from '../driver.js';
+import { holdEntries, sourcesOf, type HeldEntry } from '../entry-sources.js';
 import { checkStoredShape } from '../limits.js';
 import { npyHeader } from '../npy/npy-header.js';
 import { TIME_TYPE_KEY } from '../time-types.js';
@@ -16,37 +17,32 @@ const UNTYPED: Partial<Record<DType, DType>> = {
   float8_e5m2: 'float8_e4m3fn',
 };
 
-/** An entry that is no tensor refuses to open, and so the dataset is refused. */
 export async function encodeNpz(
-  { entries }: Dataset,
+  dataset: DecodedDataset,
   { signal }: EncodeOptions,
 ): Promise<Encoding> {
+  async function* chunksOf(header: Uint8Array, { entry, source }: HeldEntry): NewMember['chunks'] {
+    yield header;
+    source ??= await entry.open();
+    yield* readBlocks(source, 0, byteSize(source), { signal });
+  }
   const members = new Map<string, NewMember>();
-  const sources: TensorSource[] = [];
-  for (const entry of entries) {
+  const tensors = await holdEntries(dataset);
+  for (const held of tensors) {
+    const { entry, spec } = held;
     const path = `${entry.name}.npy`;
     const isTooLong = new TextEncoder().encode(path).length > MAX_NAME_BYTES;
     if (isTooLong || UNSAFE_NAME.test(path) || members.has(path)) {
       const remedy = 'It cannot name an array in .npz. Give another name, or write .safetensors.';
       throw invalidOption('column', entry.name, remedy);
     }
-    const source = await entry.open();
-    checkStoredShape('The output', source.shape, byteSize(source));
-    const { dtype, shape } = source;
+    const { dtype, shape } = spec;
+    checkStoredShape('The output', shape, byteSize(spec));
     const timeType = entry.metadata?.get(TIME_TYPE_KEY);
     const header = npyHeader({ dtype: UNTYPED[dtype] ?? dtype, shape, timeType });
-    const size = header.length + byteSize(source);
-    members.set(path, { name: path, size, chunks: npyChunks(header, source, signal) });
-    sources.push(source);
+    const size = header.length + byteSize(spec);
+    members.set(path, { name: path, size, chunks: chunksOf(header, held) });
   }
+  const sources = await sourcesOf(dataset, tensors);
   return { kind: 'sequential', bytes: zipChunks([...members.values()]), sources };
-}
-
-async function* npyChunks(
-  header: Uint8Array,
-  source: TensorSource,
-  signal?: AbortSignal,
-): AsyncGenerator<Uint8Array, void> {
-  yield header;
-  yield* readBlocks(source, 0, byteSize(source), { signal });
 }

@@ -5,15 +5,17 @@ import {
   TensorcatError,
   type ByteSource,
   type DType,
+  type Entry,
   type TensorSpec,
 } from '@tensorcat/core';
-import { describeValue, fileError, isShape, offsetsOf } from '@tensorcat/core/internal';
+import { describeValue, fileError, isShape } from '@tensorcat/core/internal';
 import { readPrefix } from '../head.js';
 import { countJsonValues } from '../json.js';
 import { checkHeaderLength, MAX_HEADER_BYTES } from '../limits.js';
 
 const METADATA_KEY = '__metadata__';
 const ALIGNMENT = 64;
+const MOST_DIGITS = String(Number.MAX_SAFE_INTEGER).length;
 /** About 250,000 tensors: far more than a real header has, and few enough to hold in memory. */
 const MAX_VALUES = 2_000_000;
 
@@ -68,9 +70,11 @@ interface TensorRecord {
   data_offsets: [number, number];
 }
 
+export type NamedRecord = [key: string, record: TensorRecord];
+
 interface Header {
   /** In the order of their data. */
-  tensors: [key: string, record: TensorRecord][];
+  tensors: NamedRecord[];
   metadata: Map<string, string>;
   dataStart: number;
   /** Of the header and the data together. */
@@ -93,8 +97,9 @@ export async function readHeader(bytes: ByteSource, head: Uint8Array): Promise<H
   // The head alone may show that the rest is not worth reading.
   countJsonValues(name, head.subarray(8, dataStart), MAX_VALUES);
   const json = (await readPrefix(bytes, dataStart, head)).subarray(8);
-  const { [METADATA_KEY]: metadata, ...records } = parseJson<TensorRecord>(name, json);
-  const tensors = Object.entries(records);
+  const records = parseJson<TensorRecord>(name, json);
+  const metadata = stringsOf(name, records[METADATA_KEY]);
+  const tensors = Object.entries(records).filter(([key]) => key !== METADATA_KEY);
   for (const [key, record] of tensors) {
     const { dtype, shape, data_offsets: offsets } = record ?? {};
     if (typeof dtype !== 'string' || !isShape(shape) || !isShape(offsets) || offsets.length !== 2) {
@@ -108,7 +113,7 @@ export async function readHeader(bytes: ByteSource, head: Uint8Array): Promise<H
     if (from !== end || to < from) throw damaged(name, `its tensors do not meet at byte ${end}`);
     end = to;
   }
-  return { tensors, metadata: stringsOf(name, metadata), dataStart, length: dataStart + end };
+  return { tensors, metadata, dataStart, length: dataStart + end };
 }
 
 function stringsOf(name: string | undefined, metadata: unknown): Map<string, string> {
@@ -129,40 +134,28 @@ export function parseJson<T>(name: string | undefined, json: Uint8Array): Record
 
 /** For data that follows in this order. With one tensor, its length does not depend on the extents. */
 export function safetensorsHeader(
-  tensors: readonly [key: string, spec: TensorSpec, rawType?: string][],
-  metadata: ReadonlyMap<string, string> = new Map(),
+  tensors: readonly { entry: Pick<Entry, 'name' | 'raw'>; spec: TensorSpec }[],
+  metadata: ReadonlyMap<string, string>,
 ): Uint8Array {
   const keys = new Set([METADATA_KEY]);
-  for (const [key] of tensors) {
+  let [end, padding] = [0, 0];
+  const members = tensors.map(({ entry: { name: key, raw }, spec }) => {
     if (typeof key !== 'string' || keys.has(key)) {
       const message = `${describeValue(key)} cannot name this tensor in safetensors. Give another name.`;
       throw new TensorcatError('INVALID_OPTION', message, { option: 'column', value: key });
     }
     keys.add(key);
-  }
-  const offsets = offsetsOf(tensors.map(([, spec]) => byteSize(spec)));
-  function encode(widen: (count: number) => number): Uint8Array {
-    const records = tensors.map(([key, spec, rawType], at): [string, object] => {
-      const span = [offsets[at], widen(offsets[at]! + byteSize(spec))];
-      return [
-        key,
-        {
-          dtype: rawType ?? TYPE_NAMES[spec.dtype],
-          shape: storedShapeOf(spec, rawType).map(widen),
-          data_offsets: span,
-        },
-      ];
-    });
-    if (metadata.size > 0) records.unshift([METADATA_KEY, Object.fromEntries(metadata)]);
-    return new TextEncoder().encode(JSON.stringify(Object.fromEntries(records)));
-  }
-  const room = 8 + encode(() => Number.MAX_SAFE_INTEGER).length;
-  const header = new Uint8Array(Math.ceil(room / ALIGNMENT) * ALIGNMENT).fill(0x20);
+    const [dtype, shape] = [raw?.type ?? TYPE_NAMES[spec.dtype], storedShapeOf(spec, raw?.type)];
+    const span = [end, (end += byteSize(spec))];
+    for (const count of [...shape, end]) padding += MOST_DIGITS - String(count).length;
+    return `${JSON.stringify(key)}:${JSON.stringify({ dtype, shape, data_offsets: span })}`;
+  });
+  if (metadata.size > 0)
+    members.unshift(`"${METADATA_KEY}":${JSON.stringify(Object.fromEntries(metadata))}`);
+  const json = new TextEncoder().encode(`{${members.join()}}`);
+  const header = new Uint8Array(Math.ceil((8 + json.length + padding) / ALIGNMENT) * ALIGNMENT);
   checkHeaderLength('The output', header.length - 8, MAX_HEADER_BYTES);
+  header.fill(0x20).set(json, 8);
   new DataView(header.buffer).setBigUint64(0, BigInt(header.length - 8), true);
-  header.set(
-    encode((count) => count),
-    8,
-  );
   return header;
 }

@@ -1,5 +1,5 @@
 import { byteSize } from '@tensorcat/core';
-import { headerLayout, loadOnce } from '@tensorcat/core/internal';
+import { headerLayout } from '@tensorcat/core/internal';
 import type { FormatDriver } from '../driver.js';
 import { safetensorsHeader } from './header.js';
 
@@ -11,12 +11,13 @@ export const safetensors: FormatDriver = {
   // The length of the header, then the start of its JSON. Four bytes of 0xff start an Arrow message.
   detect: ({ text, previous }) =>
     (previous ? /^[^]{4}\0{4}\{\s*["}]/ : /^(?!\xff{4})[^]{5}\0{3}\{/).test(text),
-  open: async (file, options) => (await loadCode()).openSafetensors(file, options),
+  open: async (file, options) => (await import('./dataset.js')).openSafetensors(file, options),
   layout: (spec, { column = 'tensor', metadata }) => {
     const own = new Map(Object.entries(metadata?.dataset ?? {}));
-    return headerLayout(safetensorsHeader([[column, spec]], own), byteSize(spec));
+    return headerLayout(
+      safetensorsHeader([{ entry: { name: column }, spec }], own),
+      byteSize(spec),
+    );
   },
-  encode: async (dataset) => (await loadCode()).encodeSafetensors(dataset),
+  encode: async (dataset) => (await import('./encode.js')).encodeSafetensors(dataset),
 };
-
-const loadCode = loadOnce(() => import('./dataset.js'));

@@ -1,6 +1,5 @@
 // Each entry of a plan as a lazy tensor, by its rule, and then its part in each output.
 import {
-  allocate,
   byteSize,
   castSource,
   concatInGroups,
@@ -9,13 +8,14 @@ import {
   splitInOnePass,
   splitSource,
   TensorcatError,
-  toSource,
   type Context,
   type Dataset,
   type Entry,
   type TensorSource,
 } from '@tensorcat/core';
 import { formatShape, sumOf, withFields } from '@tensorcat/core/internal';
+import type { DecodedDataset } from '../../formats/driver.js';
+import { zeros } from '../../formats/pieces.js';
 import { checkedReplicas } from '../../formats/replicas.js';
 import { rawEntry } from '../../formats/raw-entry.js';
 import { holdersOf, wholeOf } from '../rules/holders.js';
@@ -32,18 +32,13 @@ import {
   type RankCut,
 } from '../plan.js';
 import { operandsOf } from './operands.js';
-import { createReopener, type Reopener } from './reopen.js';
+import { createFileFinder } from './files-of-names.js';
 import type { Joined, Owner } from './types.js';
 
 /** Up to this many entries stay open while their file is written. */
 const FEW_ENTRIES = 2000;
 
-function entryOf(
-  planned: PlannedEntry,
-  open: Entry['open'],
-  shape = planned.shape!,
-  reopen?: Reopener,
-): Entry {
+function entryOf(planned: PlannedEntry, open: Entry['open'], shape = planned.shape!): Entry {
   const { name, dtype, metadata, dimNames, rawType } = planned;
   const entry: Entry = {
     name,
@@ -51,8 +46,7 @@ function entryOf(
     spec: { dtype: dtype!, shape },
     metadata: metadata && new Map(metadata),
     dimNames,
-    open: async () =>
-      reopen?.(name, entry.spec!, open) ?? withFields(await open(), { tensorName: name }),
+    open,
   };
   return rawType ? rawEntry('The result', entry, rawType) : entry;
 }
@@ -86,6 +80,7 @@ async function combine(
 
 /** Section after section, with one piece for each run of ranks that repeat it. */
 function distinctPieces(name: string, sources: TensorSource[], rule: Join): TensorSource[] {
+  if (!rule.sections && !rule.replicas) return sources;
   const sections = transpose(sources.map((source) => sectionsOf(source, rule)));
   return replicasOf(rule).flatMap((repeats, section) =>
     Array.from({ length: sources.length / repeats }, (_, at) =>
@@ -98,11 +93,10 @@ function distinctPieces(name: string, sources: TensorSource[], rule: Join): Tens
 export function combineEntries(
   plan: Pick<Plan, 'entries' | 'metadata' | 'unsafe'>,
   inputs: readonly Dataset[],
-  reopen?: Reopener,
 ): Dataset {
-  const entries = keptEntries(plan).map((entry) =>
-    entryOf(entry, () => combine(entry, inputs, plan), entry.shape, reopen),
-  );
+  const open = async (planned: PlannedEntry): Promise<TensorSource> =>
+    withFields(await combine(planned, inputs, plan), { tensorName: planned.name });
+  const entries = keptEntries(plan).map((planned) => entryOf(planned, open.bind(null, planned)));
   return datasetOf(plan, entries);
 }
 
@@ -132,13 +126,13 @@ export async function buildTensors(
   const areMany =
     plan.entries.length > FEW_ENTRIES ||
     inputs.some(({ format }) => format === 'torch-distributed');
-  const reopen = areMany && !plan.cut ? createReopener() : undefined;
+  const filesOf = areMany && !joinsOneTensor(plan) ? createFileFinder(inputs) : undefined;
   if (plan.ranks !== undefined) {
-    return { whole: datasetOf(plan, []), parts: cutToRanks(plan, inputs, plan.ranks, reopen) };
+    return { whole: datasetOf(plan, []), parts: cutToRanks(plan, inputs, plan.ranks, filesOf) };
   }
   const whole = joinsOneTensor(plan)
     ? await joinOneTensor(plan, inputs, owner, backend)
-    : combineEntries(plan, inputs, reopen);
+    : { ...combineEntries(plan, inputs), filesOf };
   if (plan.cut) return { whole, ...(await cutAlongAxis(plan, whole, owner)) };
   return { whole, parts: [whole] };
 }
@@ -203,29 +197,37 @@ function cutToRanks(
   plan: Plan,
   inputs: readonly Dataset[],
   count: number,
-  reopen?: Reopener,
+  filesOf: DecodedDataset['filesOf'],
 ): Dataset[] {
+  async function openIn(rank: number, planned: PlannedEntry): Promise<TensorSource> {
+    const merged = await combine(planned, inputs, plan);
+    if (!isJoin(planned.rule)) return merged;
+    return pieceOfRank(merged, planned.rule.axis, cutsOf(planned, count), rank, count);
+  }
   function entryIn(rank: number, planned: PlannedEntry): Entry {
     const { rule, shape } = planned;
-    const merge = (): Promise<TensorSource> => combine(planned, inputs, plan);
-    if (!isJoin(rule) || count === 1) return entryOf(planned, merge, shape, reopen);
-    const { axis } = rule;
-    const { cuts = [{ size: shape![axis]!, pieces: count }] } = planned;
-    const extent = sumOf(cuts.map(({ size, pieces }) => Math.ceil(size / pieces)));
-    const open = async (): Promise<TensorSource> =>
-      pieceOfRank(await merge(), axis, cuts, rank, count);
-    return entryOf(planned, open, shape!.with(axis, extent), reopen);
+    const open = openIn.bind(null, rank, planned);
+    if (!isJoin(rule)) return entryOf(planned, open);
+    const extent = sumOf(
+      cutsOf(planned, count).map(({ size, pieces }) => Math.ceil(size / pieces)),
+    );
+    return entryOf(planned, open, shape!.with(rule.axis, extent));
   }
   // Ranks are written in turn, so only one has its entries at a time.
   let latest: { rank: number; entries: Entry[] } | undefined;
   return Array.from({ length: count }, (_, rank) => ({
     ...datasetOf(plan, []),
+    filesOf,
     get entries(): Entry[] {
       if (latest?.rank !== rank)
         latest = { rank, entries: keptEntries(plan).map((planned) => entryIn(rank, planned)) };
       return latest.entries;
     },
   }));
+}
+
+function cutsOf({ rule, shape, cuts }: PlannedEntry, ranks: number): readonly RankCut[] {
+  return cuts ?? [{ size: shape![(rule as Join).axis]!, pieces: ranks }];
 }
 
 /** A section that does not divide, which only a rule with a length allows, is padded with zeros. */
@@ -243,12 +245,8 @@ function pieceOfRank(
     const from = Math.min(size, extent * Math.floor((rank * pieces) / count));
     const stored = Math.min(extent, size - from);
     parts.push(rangeOf(merged, axis, start + from, stored));
-    if (stored < extent)
-      parts.push(
-        toSource(
-          allocate({ dtype: merged.dtype, shape: merged.shape.with(axis, extent - stored) }),
-        ),
-      );
+    const padding = { dtype: merged.dtype, shape: merged.shape.with(axis, extent - stored) };
+    if (stored < extent) parts.push(zeros(padding));
     start += size;
   }
   return join(parts, axis);
