@@ -1,7 +1,7 @@
 // What the other tensorcat packages share. It promises nothing to users, and may change in any release.
 export { checkDType } from './cast/cast.js';
 export { contextOf, DEFAULT_MEMORY } from './context/context.js';
-export { withStaging } from './context/staging.js';
+export { borrow, giveBack, withStaging } from './context/staging.js';
 export {
   describeInput,
   describeValue,

@@ -23,7 +23,7 @@ export async function sliceTable(
     throw new TensorcatError('INVALID_OPTION', message);
   }
   const rows = to - from;
-  for (const row of rows > 0 ? [from, to - 1] : [])
+  for (const row of rows > 0 && liesInArrow(dataset) ? [from, to - 1] : [])
     await expectCuts(whole, { from: row, to: row + 1 });
   const entries = dataset.entries.map((entry): Entry => ({
     ...entry,

@@ -28,8 +28,9 @@ export interface Page {
   /** Version 2 has this many bytes of levels in front of it. */
   levelBytes?: [repetition: number, definition: number];
   isCompressed: boolean;
-  /** The rows that start in it, once that is known. */
+  /** The rows that start in it, and whether its first entry starts one, once that is known. */
   rows?: number;
+  startsRow?: boolean;
 }
 
 export interface Chunk {
@@ -73,6 +74,7 @@ export type Fetch = (at: number, length: number) => Promise<Uint8Array>;
 export function windowOn(bytes: ByteSource, options: ReadOptions, plan: Span[] = []): Fetch {
   let window = { at: 0, end: 0, held: Promise.resolve<Uint8Array>(new Uint8Array(0)) };
   return async (at, length) => {
+    options.signal?.throwIfAborted();
     if (at < window.at || Math.min(at + length, bytes.size) > window.end) {
       const upcoming = upcomingAt(plan, at);
       const ahead = Math.min(WINDOW_BYTES, upcoming[0]?.to ?? Infinity);
@@ -155,6 +157,8 @@ async function findNextPage(chunk: Chunk, walk: Walk, fetch: Fetch): Promise<voi
     if (chunk.dictionary || first > 0) throw invalidFile(bytes, `${what} is out of place`);
     chunk.dictionary = page;
   } else if (isData && count > 0) {
+    // Outside lists, each entry is a row.
+    if (leaf.depth === 0) [page.rows, page.startsRow] = [count, true];
     walk.pages.push(page);
     walk.firsts.push(first + count);
   }

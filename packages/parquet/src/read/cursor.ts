@@ -1,21 +1,24 @@
 // Reads a column chunk in order, some rows at a time, holding one page.
 import { joinBytes } from '@tensorcat/arrow/internal';
-import type { ReadOptions } from '@tensorcat/core';
-import { invalidFile, loadOnce } from '@tensorcat/core/internal';
-import { pageAt, windowOn, type Chunk, type Page } from './chunks.js';
+import { invalidFile } from '@tensorcat/core/internal';
+import { pageAt, type Chunk, type Fetch, type Page } from './chunks.js';
 import {
   decodeDictionary,
   entryValues,
   expandLevels,
   inPage,
+  noteRows,
   splitPage,
   usesDictionary,
   valuesOf,
+  type PageParts,
 } from './pages.js';
 import { areAll } from './runs.js';
 import { type Values } from './values.js';
 
 export const INDEX_BYTES = 4;
+/** What a view of one string takes. */
+export const VIEW_BYTES = 100;
 
 /** Levels, and a value, for each entry. */
 export interface Entries {
@@ -27,22 +30,22 @@ export interface Entries {
   isFull: boolean;
 }
 
+/** One call at a time. After a failure it is of no more use. */
 export interface Cursor {
   /** The chunk's dictionary page, if it has one. */
-  dictionary(): Promise<Values | undefined>;
-  /** Whole rows. Each call must start at or after the row where the one before ended. */
-  read(from: number, to: number): Promise<Entries>;
+  dictionary(fetch: Fetch): Promise<Values | undefined>;
+  /** Whole rows. It is quickest where the call before ended. */
+  read(from: number, to: number, fetch: Fetch): Promise<Entries>;
+  /** About what its page and the dictionary take. */
+  heldBytes(): number;
 }
 
+/** A page's values are decoded only once they are wanted. */
 interface Loaded {
+  page: Page;
+  parts: PageParts;
   repetitions: Uint8Array;
-  entries(): Promise<Entries>;
-}
-
-function countRows(repetitions: Uint8Array): number {
-  let rows = 0;
-  for (let at = repetitions.indexOf(0); at >= 0; at = repetitions.indexOf(0, at + 1)) rows++;
-  return rows;
+  entries?: Entries;
 }
 
 /** Turns a chunk's values into indices, as the bytes of int32 values. */
@@ -54,18 +57,13 @@ export interface Categories {
 }
 
 /** With `categories`, the values are indices into them. */
-export function openCursor(
-  chunk: Chunk,
-  options: ReadOptions,
-  categories?: Categories,
-  fetch = windowOn(chunk.bytes, options),
-): Cursor {
+export function openCursor(chunk: Chunk, categories?: Categories): Cursor {
   const { bytes, leaf } = chunk;
   const unit = categories ? INDEX_BYTES : leaf.valueWidth || 1;
   /** The next entry, and the rows that start before it. */
   let [entry, started] = [0, 0];
-  let held: { page: Page; loaded: Loaded } | undefined;
-
+  let held: Loaded | undefined;
+  let listed: Values | undefined;
   let defined = new Uint8Array(0);
 
   /** The definition levels of entries that all have values. Nothing changes them, so they are shared. */
@@ -74,34 +72,33 @@ export function openCursor(
     return defined.subarray(0, count);
   }
 
-  const dictionary = loadOnce(async () => {
+  async function dictionary(fetch: Fetch): Promise<Values | undefined> {
     await pageAt(chunk, 0, fetch);
     const page = chunk.dictionary;
-    return page && decodeDictionary(chunk, await fetch(page.at, page.storedBytes));
-  });
+    return (listed ??=
+      page && (await decodeDictionary(chunk, await fetch(page.at, page.storedBytes))));
+  }
 
-  async function load(page: Page): Promise<Loaded> {
-    if (held?.page === page) return held.loaded;
-    options.signal?.throwIfAborted();
+  async function load(page: Page, fetch: Fetch): Promise<Loaded> {
     const parts = await splitPage(chunk, page, await fetch(page.at, page.storedBytes));
-    const repetitions = expandLevels(chunk, page, parts.repetition, leaf.depth);
-    page.rows ??= leaf.depth === 0 ? page.count : countRows(repetitions);
-    if (page.first === 0 && repetitions[0] !== 0) throw miscounted();
-    const entries = loadOnce(async () => {
-      const known = usesDictionary(page) ? (categories?.listed ?? (await dictionary())) : undefined;
-      const typed = known && categories ? { ...chunk, leaf: { ...leaf, valueWidth: unit } } : chunk;
-      const isFull = inPage(chunk, page, () => areAll(parts.definition, leaf.defined));
-      const definitions = isFull
-        ? allDefined(page.count)
-        : expandLevels(chunk, page, parts.definition, leaf.defined);
-      const own = isFull
-        ? valuesOf(typed, page, parts.encoded, page.count, known)
-        : entryValues(typed, page, parts.encoded, definitions, known);
-      const values = categories && !known ? categories.indicesOf(own as Uint8Array[]) : own;
-      return { repetitions, definitions, values: [values], isFull };
-    });
-    held = { page, loaded: { repetitions, entries } };
-    return held.loaded;
+    noteRows(chunk, page, parts);
+    return { page, parts, repetitions: expandLevels(chunk, page, parts.repetition, leaf.depth) };
+  }
+
+  async function decode({ page, parts, repetitions }: Loaded, fetch: Fetch): Promise<Entries> {
+    const known = usesDictionary(page)
+      ? (categories?.listed ?? (await dictionary(fetch)))
+      : undefined;
+    const typed = known && categories ? { ...chunk, leaf: { ...leaf, valueWidth: unit } } : chunk;
+    const isFull = inPage(chunk, page, () => areAll(parts.definition, leaf.defined));
+    const definitions = isFull
+      ? allDefined(page.count)
+      : expandLevels(chunk, page, parts.definition, leaf.defined);
+    const own = isFull
+      ? valuesOf(typed, page, parts.encoded, page.count, known)
+      : entryValues(typed, page, parts.encoded, definitions, known);
+    const values = categories && !known ? categories.indicesOf(own as Uint8Array[]) : own;
+    return { repetitions, definitions, values: [values], isFull };
   }
 
   function miscounted(): Error {
@@ -109,16 +106,17 @@ export function openCursor(
   }
 
   /** Moves to the start of a row, and adds the entries on the way to `parts`. */
-  async function advance(row: number, parts?: Entries[]): Promise<void> {
+  async function advance(row: number, fetch: Fetch, parts?: Entries[]): Promise<void> {
     while (entry < chunk.count && (leaf.depth > 0 || started < row)) {
       const page = await pageAt(chunk, entry, fetch);
-      const rows = leaf.depth === 0 ? page.count : page.rows;
+      const { rows } = page;
       if (!parts && entry === page.first && rows !== undefined && started + rows <= row) {
         entry += page.count;
         started += rows;
         continue;
       }
-      const { repetitions, entries } = await load(page);
+      if (held?.page !== page) held = await load(page, fetch);
+      const { repetitions } = held;
       const from = entry - page.first;
       // Outside lists, each entry is a row.
       const known = leaf.depth === 0 ? Math.min(row - started, page.count - from) : 0;
@@ -127,7 +125,7 @@ export function openCursor(
       for (; to >= 0 && started < row; started++) to = repetitions.indexOf(0, to + 1);
       if (to < 0) to = page.count;
       if (parts && to > from) {
-        const { definitions, values, isFull } = await entries();
+        const { definitions, values, isFull } = (held.entries ??= await decode(held, fetch));
         parts.push({
           isFull,
           repetitions: repetitions.subarray(from, to),
@@ -143,12 +141,17 @@ export function openCursor(
     if (started !== row || (row === chunk.rows) !== (entry === chunk.count)) throw miscounted();
   }
 
+  const bytesIn = (page?: Page): number =>
+    page ? page.decodedBytes + page.count * (leaf.valueWidth || VIEW_BYTES) : 0;
+
   return {
     dictionary,
-    async read(from, to) {
+    heldBytes: () => bytesIn(held?.page) + bytesIn(listed && chunk.dictionary),
+    async read(from, to, fetch) {
       const parts: Entries[] = [];
-      if (from > started) await advance(from);
-      await advance(to, parts);
+      if (from < started) [entry, started] = [0, 0];
+      if (from > started) await advance(from, fetch);
+      await advance(to, fetch, parts);
       if (parts.length === 1) return parts[0]!;
       const isFull = parts.every((part) => part.isFull);
       const repetitions = joinBytes(parts.map((part) => part.repetitions));

@@ -6,7 +6,7 @@ import { inMemory, valueBuffers } from './buffers.js';
 import { forOnePass, pagesOf, windowOn, type Chunk } from './chunks.js';
 import { openCursor, type Categories } from './cursor.js';
 import { entryValues, expandLevels, inPage, splitPage, usesDictionary } from './pages.js';
-import { expandRuns, forEachRun } from './runs.js';
+import { countOf, expandRuns } from './runs.js';
 
 const latin1 = new TextDecoder('latin1');
 
@@ -20,10 +20,10 @@ const known = new WeakMap<Chunk, WeakRef<Dictionary>>();
 async function build(stored: Chunk, field: Field, options: ReadOptions): Promise<Dictionary> {
   const chunk = forOnePass(stored);
   const { bytes, leaf } = chunk;
-  const distinct = ((await openCursor(chunk, options).dictionary()) ?? []) as Uint8Array[];
+  const fetch = windowOn(bytes, options);
+  const distinct = ((await openCursor(chunk).dictionary(fetch)) ?? []) as Uint8Array[];
   const listed = bytesOf(Int32Array.from(distinct.keys()));
   let places: Map<string, number> | undefined;
-  const fetch = windowOn(chunk.bytes, options);
   for await (const page of pagesOf(chunk, fetch)) {
     if (usesDictionary(page)) continue;
     places ??= new Map(distinct.map((value, index) => [latin1.decode(value), index]));
@@ -78,10 +78,7 @@ export async function holdsUnusedValues(stored: Chunk, options: ReadOptions): Pr
     if (usesDictionary(page)) {
       const parts = await splitPage(chunk, page, await fetch(page.at, page.storedBytes));
       inPage(chunk, page, () => {
-        let count = 0;
-        forEachRun(parts.definition, (level, from, to) => {
-          if (level === chunk.leaf.defined) count += to - from;
-        });
+        const count = countOf(parts.definition, chunk.leaf.defined);
         const runs = { bytes: parts.encoded.subarray(1), bits: parts.encoded[0] ?? 0, count };
         for (const index of expandRuns(runs, new Uint32Array(count))) used[index] = 1;
       });

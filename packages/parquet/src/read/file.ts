@@ -1,7 +1,7 @@
 // A file's footer, schema and column chunks together.
 import type { ByteSource, ReadOptions } from '@tensorcat/core';
 import { isNoTensor } from '@tensorcat/core/internal';
-import { forOnePass, type Chunk } from './chunks.js';
+import { forOnePass, windowOn, type Chunk } from './chunks.js';
 import { readLayout, type Layout } from './columns.js';
 import { openCursor } from './cursor.js';
 import { readFooter, readGroups } from './footer.js';
@@ -13,9 +13,9 @@ const ROWS_AT_ONCE = 2 ** 14;
 async function needsNanoseconds(chunks: Chunk[], options: ReadOptions): Promise<boolean> {
   try {
     for (const chunk of chunks) {
-      const cursor = openCursor(forOnePass(chunk), options);
+      const [cursor, fetch] = [openCursor(forOnePass(chunk)), windowOn(chunk.bytes, options)];
       for (let row = 0; row < chunk.rows; row += ROWS_AT_ONCE) {
-        await cursor.read(row, Math.min(chunk.rows, row + ROWS_AT_ONCE));
+        await cursor.read(row, Math.min(chunk.rows, row + ROWS_AT_ONCE), fetch);
       }
     }
     return false;

@@ -4,7 +4,7 @@ import type { Chunk, Page } from './chunks.js';
 import { decompress } from './codecs.js';
 import { crc32 } from './crc32.js';
 import { parsing, unsupported } from './errors.js';
-import { bitsFor, forEachRun, type Runs } from './runs.js';
+import { areAll, bitsFor, countOf, forEachRun, type Runs } from './runs.js';
 import {
   decodeValues,
   gather,
@@ -84,6 +84,16 @@ export async function splitPage(
     const repetition = levels(0, chunk.leaf.depth);
     const definition = levels(1, chunk.leaf.defined);
     return { repetition, definition, encoded };
+  });
+}
+
+/** Records in the page which rows start in it. */
+export function noteRows(chunk: Chunk, page: Page, { repetition }: PageParts): void {
+  if (page.rows !== undefined) return;
+  inPage(chunk, page, () => {
+    page.startsRow = areAll({ ...repetition, count: 1 }, 0);
+    if (page.first === 0 && !page.startsRow) throw new RangeError('It goes on with no row.');
+    page.rows = countOf(repetition, 0);
   });
 }
 

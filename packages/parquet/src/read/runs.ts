@@ -65,10 +65,14 @@ export function forEachRun(runs: Runs, run: Visitor['run']): void {
   });
 }
 
+export function countOf(runs: Runs, value: number): number {
+  let count = 0;
+  forEachRun(runs, (found, from, to) => void (count += found === value ? to - from : 0));
+  return count;
+}
+
 export function areAll(runs: Runs, value: number): boolean {
-  let same = true;
-  forEachRun(runs, (found) => void (same &&= found === value));
-  return same;
+  return countOf(runs, value) === runs.count;
 }
 
 export function expandRuns<T extends Uint8Array | Uint32Array>(runs: Runs, into: T): T {

@@ -5,7 +5,7 @@ import { contextOf, indexAt } from '@tensorcat/core/internal';
 import { assemble, type Decoded } from './assemble.js';
 import { forOnePass, WINDOW_BYTES, windowOn, type Chunk, type Fetch } from './chunks.js';
 import { leavesOf, type ColumnNode, type Leaf } from './columns.js';
-import { INDEX_BYTES, openCursor, type Cursor } from './cursor.js';
+import { INDEX_BYTES, openCursor, VIEW_BYTES, type Cursor } from './cursor.js';
 import { dictionaryOf, type Dictionary } from './dictionaries.js';
 import { chunksFor } from './footer.js';
 import type { ParquetFile } from './types.js';
@@ -14,13 +14,15 @@ const MOST_BATCH_BYTES = 2 ** 22;
 const LEAST_BATCH_BYTES = 2 ** 18;
 /** Of the memory budget, for one batch. */
 const BATCH_SHARE = 1 / 24;
-/** What a view of one string takes while its batch is made. */
-const VIEW_BYTES = 100;
+/** Of the memory budget, for the pages that are kept between two reads. */
+const KEPT_SHARE = 1 / 4;
 
 interface Reading {
-  chunk: Chunk;
+  stored: Chunk;
   cursor: Cursor;
   dictionary?: Dictionary;
+  /** About what a row takes once it is decoded. */
+  rowBytes: number;
 }
 
 /** Each leaf's node, with the items that a row has there if all its lists are of a fixed size. */
@@ -31,12 +33,16 @@ function leafNodes(node: ColumnNode, items = 1): [ColumnNode, number][] {
   return below.length > 0 ? below : [[node, items]];
 }
 
-/** About what a row takes once it is decoded, which a dictionary or nulls may hide. */
-async function rowBytes({ chunk, cursor, dictionary }: Reading, items: number): Promise<number> {
-  const { leaf, plainBytes, count, rows } = chunk;
+/** A dictionary or nulls may hide it from the footer. */
+async function rowBytesOf(
+  { stored, cursor, dictionary }: Omit<Reading, 'rowBytes'>,
+  items: number,
+  fetch: Fetch,
+): Promise<number> {
+  const { leaf, plainBytes, count, rows } = stored;
   const width = dictionary ? INDEX_BYTES : leaf.valueWidth;
   if (width > 0) return Math.max(count / rows, items) * width;
-  const listed = ((await cursor.dictionary()) ?? []) as Uint8Array[];
+  const listed = ((await cursor.dictionary(fetch)) ?? []) as Uint8Array[];
   const mean = listed.reduce((sum, { length }) => sum + length, 0) / (listed.length || 1);
   return (Math.max(plainBytes, mean * count) + VIEW_BYTES * Math.max(count, items * rows)) / rows;
 }
@@ -60,11 +66,28 @@ export function* groupsWithin(
 
 export function createTable(file: ParquetFile): Table {
   const { bytes, starts, layout } = file;
-  const share = BATCH_SHARE * contextOf(bytes).memory.bytes;
-  const batchBytes = Math.min(MOST_BATCH_BYTES, Math.max(LEAST_BATCH_BYTES, share));
+  const memory = contextOf(bytes).memory.bytes;
+  const batchBytes = Math.min(MOST_BATCH_BYTES, Math.max(LEAST_BATCH_BYTES, BATCH_SHARE * memory));
 
-  /** The dictionaries of a row group that is read in parts, kept so that each is decoded once. */
-  const unfinished = new Map<Leaf, Dictionary | undefined>();
+  /** For a row group that is read in parts, what the next part need not decode again. */
+  const unfinished = new Map<Leaf, { dictionary?: Dictionary; reading?: Reading; bytes: number }>();
+  let keptBytes = 0;
+
+  function takeReading(leaf: Leaf): Reading | undefined {
+    const kept = unfinished.get(leaf);
+    unfinished.delete(leaf);
+    keptBytes -= kept?.bytes ?? 0;
+    return kept?.reading;
+  }
+
+  function keepReading(leaf: Leaf, reading: Reading): void {
+    takeReading(leaf);
+    const { dictionary, cursor } = reading;
+    const bytes = cursor.heldBytes();
+    const fits = keptBytes + bytes <= KEPT_SHARE * memory;
+    unfinished.set(leaf, fits ? { reading, bytes } : { dictionary, bytes: 0 });
+    if (fits) keptBytes += bytes;
+  }
 
   async function* readGroup(
     columns: readonly ColumnNode[],
@@ -74,19 +97,25 @@ export function createTable(file: ParquetFile): Table {
     options: ReadOptions,
     shared: Fetch,
   ): AsyncGenerator<RowBatch> {
-    const readings = new Map<Leaf, Reading>();
+    const readings = new Map<Leaf, [Reading, Fetch]>();
+    const groupRows = starts[group + 1]! - starts[group]!;
     let perRow = 1;
     for (const [{ leaf, field }, items] of columns.flatMap((column) => leafNodes(column))) {
       const stored = chunksFor(file, leaf)[group]!;
+      const fetch = stored.end - stored.start < WINDOW_BYTES ? shared : windowOn(bytes, options);
       const dictionary = field.dictionary && (await dictionaryOf(stored, field, options));
-      // The pages of a group that is read in parts are remembered, so that each part finds its own.
-      const chunk = to - from === stored.rows ? forOnePass(stored) : stored;
-      if (dictionary) unfinished.set(leaf, from > 0 && to < stored.rows ? dictionary : undefined);
-      const isSmall = chunk.end - chunk.start < WINDOW_BYTES;
-      const cursor = openCursor(chunk, options, dictionary, isSmall ? shared : undefined);
-      const reading = { chunk, cursor, dictionary };
-      readings.set(leaf, reading);
-      perRow += await rowBytes(reading, items);
+      let reading = takeReading(leaf);
+      if (reading?.stored !== stored) {
+        // The pages of a group that is read in parts are remembered, so that each part finds its own.
+        const cursor = openCursor(
+          to - from === groupRows ? forOnePass(stored) : stored,
+          dictionary,
+        );
+        const opened = { stored, cursor, dictionary };
+        reading = { ...opened, rowBytes: await rowBytesOf(opened, items, fetch) };
+      }
+      readings.set(leaf, [reading, fetch]);
+      perRow += reading.rowBytes;
     }
     // A multiple of 8, so that the bitmaps of batches join without a shift.
     const most = Math.floor(batchBytes / perRow);
@@ -95,8 +124,11 @@ export function createTable(file: ParquetFile): Table {
       options.signal?.throwIfAborted();
       const rows = Math.min(step, to - start);
       const decoded: Decoded = { name: bytes.name, leaves: new Map(), heldBytes: 0 };
-      for (const [leaf, { cursor, dictionary }] of readings) {
-        decoded.leaves.set(leaf, { ...(await cursor.read(start, start + rows)), dictionary });
+      for (const [leaf, [{ cursor, dictionary }, fetch]] of readings) {
+        decoded.leaves.set(leaf, {
+          ...(await cursor.read(start, start + rows, fetch)),
+          dictionary,
+        });
       }
       const slices = columns.map((node) => ({
         array: assemble(decoded, node, rows),
@@ -105,6 +137,9 @@ export function createTable(file: ParquetFile): Table {
       }));
       yield { rows, columns: slices, heldBytes: decoded.heldBytes };
     }
+    // A join looks at the first row of every file, and must not keep a page of each.
+    if (from > 0 && to < groupRows)
+      readings.forEach(([reading], leaf) => keepReading(leaf, reading));
   }
 
   return {

@@ -3,7 +3,7 @@ import { packBits, Type, type HeldArray } from '@tensorcat/arrow/internal';
 import { bytesOf } from '@tensorcat/core/internal';
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import type { ColumnMetaData } from '../format/structs.js';
-import { UNCOMPRESSED, type Compressor, type PlainPage } from './compressors.js';
+import { UNCOMPRESSED, type Compressor, type PackedPage, type PlainPage } from './compressors.js';
 import { createDictionary, type Dictionary } from './dictionary.js';
 import { pageStep, sizesOf, type Step } from './file.js';
 import { addLevels, createPage, packIndices, pageBody, sizeOf, type Page } from './page.js';
@@ -22,8 +22,17 @@ interface Totals {
   nulls: number;
   /** Of each data page. */
   rows: number[];
+  /** Some row crosses the edge of a page, so the pages cannot be indexed. */
+  splitsRows?: boolean;
   min?: number | bigint;
   max?: number | bigint;
+}
+
+/** A PLAIN page of an input, to be copied. */
+export interface StoredPage extends PackedPage {
+  items: number;
+  nulls: number;
+  rows: number;
 }
 
 interface ChunkEnd {
@@ -38,6 +47,8 @@ export interface ChunkWriter {
   dictionary?: Dictionary;
   /** Gives the pages that are now full. */
   add(columns: readonly HeldArray[], rows: { from: number; to: number }): PlainPage[];
+  /** Counts pages that together hold whole rows. Gives the page that must go before them. */
+  addStored(pages: readonly StoredPage[]): PlainPage[];
   /** Ends the chunk, and starts the next. */
   finish(): ChunkEnd;
 }
@@ -47,24 +58,26 @@ function dictionaryPage(body: Uint8Array, num_values: number): PlainPage {
   return { header: { type: 'DICTIONARY_PAGE', dictionary_page_header }, body };
 }
 
+export function dataHeader(num_values: number, encoding: Encoding): PlainPage['header'] {
+  const levels = { definition_level_encoding: 'RLE', repetition_level_encoding: 'RLE' } as const;
+  return { type: 'DATA_PAGE', data_page_header: { num_values, encoding, ...levels } };
+}
+
 function dataPage(page: Page, encoding: Encoding, values: Uint8Array): PlainPage {
-  const data_page_header = {
-    num_values: page.items,
-    encoding,
-    definition_level_encoding: 'RLE',
-    repetition_level_encoding: 'RLE',
-  } as const;
-  return { header: { type: 'DATA_PAGE', data_page_header }, body: pageBody(page, values) };
+  return { header: dataHeader(page.items, encoding), body: pageBody(page, values) };
 }
 
 /** Readers skip row groups by the range of ids and times. */
-function widenRange(totals: Totals, { storage, steps }: Leaf, plain: ByteWriter): void {
+export function hasRange({ storage, steps }: Leaf): boolean {
   const { field, repetition } = steps.at(-1)!;
-  const { type } = storage.element;
-  if (repetition > 0 || (field.type.id === Type.Int && !field.type.parameters[1])) return;
-  if (type !== 'INT32' && type !== 'INT64') return;
+  if (repetition > 0 || (field.type.id === Type.Int && !field.type.parameters[1])) return false;
+  return storage.element.type === 'INT32' || storage.element.type === 'INT64';
+}
+
+function widenRange(totals: Totals, leaf: Leaf, plain: ByteWriter): void {
+  if (!hasRange(leaf)) return;
   const values =
-    type === 'INT32'
+    leaf.storage.element.type === 'INT32'
       ? new Int32Array(plain.buffer, 0, plain.offset / 4)
       : new BigInt64Array(plain.buffer, 0, plain.offset / 8);
   for (const value of values) {
@@ -103,7 +116,7 @@ function chunkStep({ storage }: Leaf, codec: Compressor['codec'], totals: Totals
           max_value: plainBound(totals.max),
         },
       };
-      return { meta, offsetIndex: { page_locations } };
+      return { meta, offsetIndex: totals.splitsRows ? undefined : { page_locations } };
     },
   };
 }
@@ -148,6 +161,16 @@ export function createChunkWriter(
       totals.nulls += shred(leaf, columns, rows, page, indices);
       if (sizeOf(page) >= pageBytes || page.items >= PAGE_ITEMS) pages.push(...endPage());
       return pages;
+    },
+    addStored(pages) {
+      const before = endPage();
+      for (const { items, nulls, rows } of pages) {
+        totals.items += items;
+        totals.nulls += nulls;
+        totals.rows.push(rows);
+      }
+      totals.splitsRows ||= pages.length > 1;
+      return before;
     },
     finish() {
       const end = {

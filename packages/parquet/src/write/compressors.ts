@@ -1,6 +1,6 @@
 // Each codec, as a function from a page's bytes to those that are stored.
 import { CODECS, joinBytes } from '@tensorcat/arrow/internal';
-import { snappyCompress } from 'hyparquet-writer/src/snappy.js';
+import { snappyCompress } from './snappy.js';
 import { PageHeader } from '../format/structs.js';
 import { encode } from '../format/thrift.js';
 import { crc32 } from '../read/crc32.js';
@@ -28,6 +28,8 @@ export interface PackedPage {
   body: Uint8Array;
   /** Of the body. */
   plainBytes: number;
+  /** Gives back the memory of the body, once that has been written. */
+  release?: () => void;
 }
 
 export const UNCOMPRESSED: Compressor = { codec: 'UNCOMPRESSED', compress: async (page) => page };

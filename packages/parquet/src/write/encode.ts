@@ -5,7 +5,13 @@ import {
   type TableDataset,
 } from '@tensorcat/arrow/internal';
 import { concatSources, type ByteSource, type Dataset, type TensorSource } from '@tensorcat/core';
-import { byteSourceOf, fileError, sourceFromBytes } from '@tensorcat/core/internal';
+import {
+  borrow,
+  byteSourceOf,
+  fileError,
+  giveBack,
+  sourceFromBytes,
+} from '@tensorcat/core/internal';
 import { MAGIC } from '../format/structs.js';
 import { crc32 } from '../read/crc32.js';
 import { type Piece, type StoredRange } from './file.js';
@@ -36,8 +42,12 @@ async function* fewerPieces(pieces: AsyncIterable<Piece>): AsyncGenerator<Piece>
     }
     if (last) yield last;
     last = piece;
+    if (piece instanceof Uint8Array && piece.length >= SMALL_PIECE_BYTES) {
+      last = undefined;
+      yield piece;
+    }
   }
-  yield last!;
+  if (last) yield last;
 }
 
 /** The pieces in blocks of one size. Each is filled while the caller writes the one before it. */
@@ -61,12 +71,11 @@ async function* blocksOf(
     }
     return block.subarray(0, filled);
   }
-  const ring: Uint8Array[] = [];
-  const newBlock = (): Uint8Array => new Uint8Array(BLOCK_BYTES);
-  let next = fill((ring[0] = newBlock()));
+  const ring = reuse ? [borrow(BLOCK_BYTES), borrow(BLOCK_BYTES)] : [];
+  let next = fill(ring[0] ?? new Uint8Array(BLOCK_BYTES));
   try {
     for (let count = 1, block = await next; block.length > 0; count++, block = await next) {
-      next = fill(reuse ? (ring[count % 2] ??= newBlock()) : newBlock());
+      next = fill(ring[count % 2] ?? new Uint8Array(BLOCK_BYTES));
       // Its failure is reported in turn, and must not count as unhandled until then.
       next.catch(() => undefined);
       yield block;
@@ -74,6 +83,7 @@ async function* blocksOf(
   } finally {
     await pieces.return(undefined);
     await next.catch(() => undefined);
+    ring.forEach(giveBack);
   }
 }
 

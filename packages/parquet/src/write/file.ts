@@ -25,7 +25,10 @@ export interface StoredRange {
   to: number;
 }
 
-/** A part of the output: bytes of its own, or a range of an input. */
+/**
+ * A part of the output: bytes of its own, or a range of an input. The body of a page may
+ * change once the next piece is asked for.
+ */
 export type Piece = Uint8Array | StoredRange;
 
 interface PlacedPage {
@@ -149,13 +152,14 @@ export function createFileWriter(paths: readonly Uint8Array[][]): FileWriter {
         at += lengthOf(step.range);
         yield step.range;
       } else {
-        const { header, body, plainBytes } = await step.page;
+        const { header, body, plainBytes, release } = await step.page;
         const storedBytes = header.length + body.length;
         pages.push({ offset: at, storedBytes, plainBytes: header.length + plainBytes });
         at += storedBytes;
         ahead.pages--;
         ahead.bytes -= step.heldBytes;
         yield* [header, body];
+        release?.();
       }
     }
   }

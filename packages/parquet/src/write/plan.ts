@@ -38,7 +38,14 @@ export interface Segment {
   to: number;
   /** They are one row group, made column by column. Otherwise they are encoded row by row. */
   isOneGroup?: boolean;
-  source?: { file: ParquetFile; group: number; actions: readonly Action[] };
+  source?: {
+    file: ParquetFile;
+    group: number;
+    actions: readonly Action[];
+    /** The segment's first row in the group, and the actions that the whole group would have. */
+    first: number;
+    whole: readonly Action[];
+  };
 }
 
 export interface Plan {
@@ -111,7 +118,7 @@ function segmentsOf(spans: readonly TableSpan[], isStored: readonly boolean[]): 
       segments.push({
         ...next(to - from),
         isOneGroup: true,
-        source: { file, group, actions: isWhole ? whole : cut },
+        source: { file, group, actions: isWhole ? whole : cut, first: from, whole },
       });
     }
   }

@@ -11,6 +11,7 @@ import {
   type PackedPage,
   type PlainPage,
 } from './compressors.js';
+import type { StoredRows } from './cut.js';
 import { pageStep, type Step } from './file.js';
 import type { GroupLimits } from './options.js';
 import type { Leaf } from './schema.js';
@@ -21,10 +22,12 @@ const PAGE_BYTES = { least: 2 ** 12, most: 2 ** 19, together: 2 ** 23 };
 
 type SpooledPage = Omit<PackedPage, 'body'> & { body: Spooled };
 
-interface RowEncoder {
+export interface RowEncoder {
   writers: ChunkWriter[];
   /** `bytes` is the size of the columns. They are not kept. */
   add(rows: number, bytes: number, columns: readonly HeldArray[]): AsyncGenerator<Step>;
+  /** For an encoder of one leaf with no dictionary, whose pages go out as they are made. */
+  addStored(rows: StoredRows): Step[];
   /** Gives the chunks of the rows so far, and ends their row group if there are limits. */
   flush(): AsyncGenerator<Step>;
   close(): Promise<void>;
@@ -34,6 +37,10 @@ interface RowEncoding {
   table: Named;
   context: Context;
   compressor: Compressor;
+}
+
+function packedStep(page: PackedPage): Step {
+  return { kind: 'page', page: Promise.resolve(page), heldBytes: page.body.length };
 }
 
 function explain(error: unknown, table: Named, { column }: Leaf): unknown {
@@ -75,7 +82,7 @@ export function createRowEncoder(
       if (dictionary) yield pageStep(dictionary, compressor);
       for (const page of spooled[leaf]!.splice(0)) {
         for await (const body of spool.read([page.body])) {
-          yield { kind: 'page', page: Promise.resolve({ ...page, body }), heldBytes: body.length };
+          yield packedStep({ ...page, body });
         }
       }
       yield* [...pages.map((page) => pageStep(page, compressor)), step];
@@ -97,6 +104,11 @@ export function createRowEncoder(
     writers,
     flush,
     close: () => spool.clear(),
+    addStored({ from, to, pages }) {
+      group.rows += to - from;
+      const before = writers[0]!.addStored(pages).map((page) => pageStep(page, compressor));
+      return [...before, ...pages.map(packedStep)];
+    },
     async *add(rows, bytes, columns) {
       const rowBytes = bytes / rows;
       const step = Math.max(1, Math.floor(Math.min(2 * most, mostBytes / 8) / rowBytes));

@@ -12,9 +12,10 @@ import { MAGIC, RowGroup } from '../format/structs.js';
 import { decode } from '../format/thrift.js';
 import { windowOn, type Chunk, type Fetch } from '../read/chunks.js';
 import type { ParquetFile } from '../read/types.js';
-import { constantChunk } from './chunk.js';
+import { constantChunk, hasRange } from './chunk.js';
 import { loadCompressor, UNCOMPRESSED } from './compressors.js';
 import { copyChunk, readStoredChunk, recompressChunk, type StoredChunk } from './copy.js';
+import { storedRows } from './cut.js';
 import { createFileWriter, type Piece, type Step } from './file.js';
 import {
   COMPRESSIONS,
@@ -22,10 +23,11 @@ import {
   groupLimits,
   type EncodeParquetOptions,
   type GroupLimits,
+  type ParquetCompression,
 } from './options.js';
 import { chunksIn, READS_AT_ONCE, type Plan, type Segment } from './plan.js';
-import { createRowEncoder } from './rows.js';
-import { footerSchema, leafPaths, leavesIn, withFreeSize } from './schema.js';
+import { createRowEncoder, type RowEncoder } from './rows.js';
+import { footerSchema, leafPaths, leavesIn, withFreeSize, type Leaf } from './schema.js';
 
 const PIECE_BYTES = 2 ** 20;
 /** Each column of a piece has a cost of its own, so a wide table's pieces are larger. */
@@ -89,6 +91,25 @@ function keepsCodec({ codec }: Chunk, { compression }: EncodeParquetOptions): bo
   return !compression || codec === COMPRESSIONS[compression];
 }
 
+/**
+ * The stored chunk of a column, if its pages could stand among new ones, and their codec. A column
+ * with a range or a dictionary needs all its values decoded.
+ */
+function cutChunk(
+  [leaf, ...others]: Leaf[],
+  column: number,
+  { source }: Segment,
+  options: EncodeParquetOptions,
+): { chunk: Chunk; codec: ParquetCompression } | undefined {
+  const place = source?.whole[column];
+  if (typeof place !== 'number' || others.length > 0) return undefined;
+  if (hasRange(leaf!) || leaf!.steps.at(-1)!.field.dictionary) return undefined;
+  const chunk = chunksIn(source!.file, source!.group, place)[0]!;
+  const names = Object.keys(COMPRESSIONS) as ParquetCompression[];
+  const codec = names.find((name) => COMPRESSIONS[name] === chunk.codec);
+  return codec && keepsCodec(chunk, options) ? { chunk, codec } : undefined;
+}
+
 /** Whether some page is encoded or compressed. Otherwise the file's size is known beforehand. */
 export function makesPages({ segments }: Plan, options: EncodeParquetOptions): boolean {
   return segments.some(
@@ -148,6 +169,36 @@ export async function filePieces(
     }
   }
 
+  /** One column of one row group. Of a stored chunk, only the rows outside whole pages are encoded. */
+  async function* encodeColumn(column: number, segment: Segment): AsyncGenerator<Step> {
+    const leaves = leavesIn([columns[column]!]);
+    const cut = cutChunk(leaves, column, segment, options);
+    const shift = segment.from - (segment.source?.first ?? 0);
+    let encoder: RowEncoder | undefined;
+    let done = segment.from;
+    async function* encodeUpTo(to: number): AsyncGenerator<Step> {
+      if (done === to) return;
+      for await (const piece of heldPieces([column], { from: done, to })) {
+        yield* encoder!.add(piece.rows, piece.bytes, piece.columns);
+      }
+    }
+    if (cut) {
+      const rows = { from: segment.from - shift, to: segment.to - shift };
+      for await (const stored of storedRows(cut.chunk, rows, { signal })) {
+        encoder ??= createRowEncoder(leaves, {
+          ...encoding,
+          compressor: await loadCompressor(cut.codec),
+        });
+        yield* encodeUpTo(stored.from + shift);
+        yield* encoder.addStored(stored);
+        done = stored.to + shift;
+      }
+    }
+    if (!encoder) return yield* encodeRows([column], segment);
+    yield* encodeUpTo(segment.to);
+    yield* encoder.flush();
+  }
+
   async function* repeatFirstRow(column: number, { from, to }: Segment): AsyncGenerator<Step> {
     for await (const piece of heldPieces([column], { from, to: from + 1 })) {
       for (const leaf of leavesIn([columns[column]!])) {
@@ -189,7 +240,7 @@ export async function filePieces(
       }
       for (const column of columns.keys()) {
         const action = segment.source?.actions[column];
-        if (action === undefined) yield* encodeRows([column], segment);
+        if (action === undefined) yield* encodeColumn(column, segment);
         else if (action === 'constant') yield* repeatFirstRow(column, segment);
         for (const chunk of stored[column] ?? []) {
           yield* keepsCodec(chunk.chunk, options)
