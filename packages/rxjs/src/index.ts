@@ -1,11 +1,7 @@
-export type { Aligned, Match, Skipped, Time } from './operators/aligner.js';
+export type { AlignByTimeOptions, Aligned, Match, Skipped, Time } from './operators/aligner.js';
 export type { ChunkOptions } from './operators/chunks.js';
 export type { ConcatFromOptions } from './operators/source-chunks.js';
-export {
-  alignByTime,
-  type AlignByTimeOptions,
-  type AlignedValues,
-} from './operators/align-by-time.js';
+export { alignByTime, type AlignedValues } from './operators/align-by-time.js';
 export type { Axes, DeclaredAxes } from './batching/axes.js';
 export { batchRequests } from './batching/batch-requests.js';
 export { createBatcher, type Batcher } from './batching/create-batcher.js';
@@ -33,4 +29,5 @@ export {
   type WindowRowsOptions,
 } from './operators/windows.js';
 export { writeTo } from './operators/write-to.js';
-export { zipConcat, type ZipConcatOptions } from './operators/zip-concat.js';
+export { zipConcat } from './operators/zip-concat.js';
+export type { ZipConcatOptions } from './operators/zipper.js';

@@ -66,6 +66,14 @@ describe('a recording has all that came before a failure', () => {
     const { data } = await readTensor(recording).finally(recording.close);
     expect([...data]).toEqual(span(0, 5).flatMap((at) => [at, 9 + at]));
   });
+
+  test('and nothing after the rows that zipConcat refused', async () => {
+    const ids = [];
+    const sink = { ...spySink(), takes: 'rows', keeps: true, write: ({ id }) => ids.push(...id) };
+    const streams = [rx.of({ id: [0, 1, 2] }), rx.of({ id: [0, 9, 2] })];
+    const error = await failure(zipConcat(streams, { axis: 1, size: 1 }).pipe(writeTo(sink)));
+    expect([error.code, ids]).toEqual(['ROW_MISMATCH', [0]]);
+  });
 });
 
 test.for(['drop-oldest', 'drop-newest'])('under %s no window spans a gap', async (overflow) => {

@@ -2,13 +2,13 @@ import { map, type OperatorFunction } from 'rxjs';
 import { forEachView } from '../pacing/intake.js';
 import { stageOperator } from '../pacing/operator.js';
 import { createOrderedWork } from '../pacing/ordered-work.js';
-import type { Output, Stage } from '../pacing/stage.js';
+import type { Output, Run, Stage } from '../pacing/stage.js';
 import { dataOf, isPlain } from '../pacing/weigh.js';
 import type { DeclaredAxes } from './axes.js';
 import type { BatchResult, BatchSlot } from './group.js';
 import { checkBatchOptions, DEFAULT_DELAY_MS, type BatchOptions } from './options.js';
 import { createPacker } from './packer.js';
-import { createBatchRunner, type BatchRunner, type Run } from './runner.js';
+import { createBatchRunner, type BatchRunner, type Model } from './runner.js';
 import type { Answer, Batch, BatchRequest, RunBatch } from './types.js';
 
 /**
@@ -33,7 +33,7 @@ export function batchRequests<
   },
 ): OperatorFunction<T, BatchResult<T, Answer<O, R>>>;
 export function batchRequests(
-  run: Run,
+  run: Model,
   options = {} as BatchOptions & { input?: (request: unknown) => unknown },
 ): OperatorFunction<unknown, BatchResult<unknown>> {
   checkBatchOptions(run, options, ['input']);
@@ -41,16 +41,8 @@ export function batchRequests(
   const { concurrency = 1, maxDelayMs = DEFAULT_DELAY_MS, input = (request) => request } = options;
   const onDrop: typeof options.onDrop = (dropped) =>
     options.onDrop?.({ ...dropped, value: requestOf(dropped.value) });
-  const operator = stageOperator(
-    'batchRequests',
-    { ...options, maxDelayMs, onDrop },
-    (signal, wake) =>
-      createBatchStage(
-        createBatchRunner(run, options, packer),
-        { concurrency, input },
-        signal,
-        wake,
-      ),
+  const operator = stageOperator('batchRequests', { ...options, maxDelayMs, onDrop }, (own) =>
+    createBatchStage(createBatchRunner(run, options, packer), concurrency, input, own),
   );
   return (source) =>
     source.pipe(
@@ -100,9 +92,9 @@ async function* chain<R>(first: Output<R>, next: () => Output<R>): AsyncGenerato
 
 function createBatchStage<T>(
   runner: BatchRunner<T>,
-  { concurrency, input }: { concurrency: number; input: (request: T) => unknown },
-  signal: AbortSignal,
-  wake: () => void,
+  concurrency: number,
+  input: (request: T) => unknown,
+  { signal, wake }: Run,
 ): Stage<T, BatchResult<T>> {
   const work = createOrderedWork<BatchResult<T>>(concurrency, wake);
   const running = new Set<BatchSlot<T>[]>();

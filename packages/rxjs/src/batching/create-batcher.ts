@@ -4,12 +4,12 @@ import { release, TensorcatError, type Tensor } from '@tensorcat/core';
 import type { DeclaredAxes } from './axes.js';
 import { checkBatchOptions, DEFAULT_DELAY_MS, type BatchOptions } from './options.js';
 import { createPacker } from './packer.js';
-import { createBatchRunner, type Run } from './runner.js';
+import { createBatchRunner, type Model } from './runner.js';
 import type { BatchResult, BatchSlot } from './group.js';
 import type { Answer, Batch, BatchRequest, RunBatch } from './types.js';
-import { createCallQueue } from './call-queue.js';
-import { checkBufferOptions } from '../pacing/cap.js';
+import { checkBufferOptions, createCap } from '../pacing/cap.js';
 import { createDeadline } from '../pacing/deadline.js';
+import { Fifo, type FifoEntry } from '../pacing/fifo.js';
 import { createIntake } from '../pacing/intake.js';
 import { within } from '../pacing/scope.js';
 import { weigh } from '../pacing/weigh.js';
@@ -61,7 +61,7 @@ export function createBatcher<
     overflow?: 'drop-oldest' | 'drop-newest';
   },
 ): Batcher<BatchRequest<I, B>, Answer<O, R>>;
-export function createBatcher(run: Run, options = {} as BatchOptions): Batcher<unknown, unknown> {
+export function createBatcher(run: Model, options = {} as BatchOptions): Batcher<unknown, unknown> {
   const { concurrency = 1, maxDelayMs = DEFAULT_DELAY_MS } = options;
   checkBatchOptions(run, options);
   checkBufferOptions(options);
@@ -69,15 +69,27 @@ export function createBatcher(run: Run, options = {} as BatchOptions): Batcher<u
     result.request.settle(result),
   );
   const unanswered = new Set<Tensor[]>();
-  const intake = createIntake(options, { operator: 'submit', held: () => unanswered });
+  const intake = createIntake(options, 'submit', () => unanswered);
   const deadline = createDeadline({ ...options, maxDelayMs }, advance);
-  const queue = createCallQueue<Slot>(options, refuse);
+  const queue = new Fifo<FifoEntry<Slot>>();
+  const cap = createCap(options.maxBufferBytes, false);
+  const dropped = { count: 0, bytes: 0 };
   let group = runner.createGroup();
   let [pending, running] = [0, 0];
   let closed: Promise<void> | undefined;
   let onIdle: (() => void) | undefined;
 
-  function refuse(slot: Slot, dropped: { count: number; bytes: number }): void {
+  /** An empty queue takes any request, however large. */
+  function enqueue(entry: FifoEntry<Slot>): void {
+    queue.push(entry);
+    while (queue.count > 1 && cap.exceeded(queue.bytes, queue.count, false)) {
+      refuse(queue.remove(options.overflow === 'drop-oldest' ? queue.first! : queue.last!));
+    }
+  }
+
+  function refuse({ value: slot, bytes }: FifoEntry<Slot>): void {
+    dropped.count++;
+    dropped.bytes += bytes;
     try {
       options.onDrop?.({ value: slot.request.request, ...dropped });
     } catch (error) {
@@ -87,21 +99,16 @@ export function createBatcher(run: Run, options = {} as BatchOptions): Batcher<u
     runner.fail([slot], new TensorcatError('BUFFER_OVERFLOW', message, { count: dropped.count }));
   }
 
-  function gather(): void {
-    for (let slot; !group.isFull() && (slot = queue.oldest()) && group.add(slot);) {
-      queue.remove(slot);
-    }
-  }
-
   /** Starts every batch that is due and has a replica. */
   function advance(afterRun = false): void {
     while (running < concurrency) {
-      gather();
+      while (queue.first && !group.isFull() && group.add(queue.first.value))
+        queue.remove(queue.first);
       const { slots } = group;
       const first = slots[0]?.request;
       deadline?.track(first, first?.arrival ?? 0);
       if (!first) return;
-      const due = group.isFull() || queue.oldest() || closed || deadline?.passed(afterRun);
+      const due = group.isFull() || queue.first || closed || deadline?.passed(afterRun);
       if (!due) return deadline?.arm();
       deadline?.track(undefined, 0);
       group = runner.createGroup();
@@ -122,8 +129,8 @@ export function createBatcher(run: Run, options = {} as BatchOptions): Batcher<u
     });
   }
 
-  function withdraw(slot: Slot, reason: unknown): void {
-    queue.remove(slot);
+  function withdraw(entry: FifoEntry<Slot>, reason: unknown): void {
+    const slot = queue.remove(entry).value;
     if (group.slots.includes(slot)) {
       const others = group.slots.filter((other) => other !== slot);
       group = runner.createGroup();
@@ -143,7 +150,7 @@ export function createBatcher(run: Run, options = {} as BatchOptions): Batcher<u
       throw new TensorcatError('ALREADY_CONSUMED', 'The batcher is closed. Create a new one.');
     }
     const result = await new Promise<BatchResult<Call>>((resolve) => {
-      const abort = (): void => withdraw(slot, signal!.reason);
+      const abort = (): void => withdraw(entry, signal!.reason);
       function settle(own: BatchResult<Call>): void {
         signal?.removeEventListener('abort', abort);
         unanswered.delete(held);
@@ -155,13 +162,15 @@ export function createBatcher(run: Run, options = {} as BatchOptions): Batcher<u
       const slot = runner.admit({ request, arrival: deadline?.now() ?? 0, settle }, () => request);
       if (slot.result) return resolve(slot.result);
       const given = slot.item!.tensors;
+      intake.check(given);
       const held = (slot.item!.tensors = intake(
         given.map(({ dtype, shape, data }) => ({ dtype, shape, data }) as Tensor),
       ));
       pending++;
       unanswered.add(held);
       signal?.addEventListener('abort', abort);
-      queue.add(slot, weigh(held));
+      const entry = { value: slot, bytes: weigh(held) };
+      enqueue(entry);
       advance();
     });
     if (result.ok) return result.value;

@@ -6,12 +6,10 @@ import {
   invalidOption,
 } from '@tensorcat/core/internal';
 import type { BufferOptions } from '../pacing/cap.js';
-import { checkDelay, type DelayOptions } from '../pacing/deadline.js';
+import { checkDelay, LONGEST_TIMER_MS, type DelayOptions } from '../pacing/deadline.js';
 import type { DeclaredAxes } from './axes.js';
 
 export const DEFAULT_DELAY_MS = 5;
-/** A longer timer fires at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 type Filler = number | bigint | boolean;
 

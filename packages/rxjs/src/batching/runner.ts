@@ -9,7 +9,7 @@ const BATCH_FAILED =
   'The model failed on a batch that held this request and others. `onBatch` is told the cause. ' +
   'Pass `isolateFailures: true` to fail only the request that causes it.';
 
-export type Run = (batch: unknown, info: BatchInfo) => unknown;
+export type Model = (batch: unknown, info: BatchInfo) => unknown;
 
 export interface BatchRunner<T> extends Gatherer<T> {
   /** Synchronous for as long as `run` is, and never fails. The caller keeps to `concurrency`. */
@@ -49,7 +49,7 @@ function untilAborted(
 }
 
 export function createBatchRunner<T>(
-  run: Run,
+  run: Model,
   options: BatchOptions,
   packer: Packer,
   onResult?: (result: BatchResult<T>) => void,

@@ -1,25 +1,16 @@
-import { checkKnownOptions, invalidOption } from '@tensorcat/core/internal';
+import { checkChoice, checkKnownOptions, invalidOption } from '@tensorcat/core/internal';
+import { isObservable, type Observable, type ObservedValueOf } from 'rxjs';
+import { checkDelay } from '../pacing/deadline.js';
+import { machineOperator } from '../pacing/runner.js';
 import {
-  checkAlignerOptions,
   createAligner,
+  type AlignByTimeOptions,
   type Aligned,
-  type AlignerOptions,
   type Match,
   type Result,
   type Time,
 } from './aligner.js';
-import { asyncScheduler, isObservable, type Observable, type ObservedValueOf } from 'rxjs';
-import { guarded } from '../pacing/callbacks.js';
-import { checkDelay } from '../pacing/deadline.js';
-import {
-  multiInputOperator,
-  type MultiInputOptions,
-  type MultiInputStage,
-} from '../pacing/multi-input.js';
-import { weigh } from '../pacing/weigh.js';
 
-/** The values on either side of a time are never refused, however small the cap. */
-const NEEDED_VALUES = 2;
 const OPTIONS = [
   ...['time', 'lead', 'tolerance', 'match', 'missing', 'onSkip', 'maxWaitMs'],
   ...['maxBufferBytes', 'overflow', 'onDrop', 'copy', 'stallTimeoutMs', 'scheduler'],
@@ -28,14 +19,6 @@ const OPTIONS = [
 type Streams = Readonly<Record<string, Observable<unknown>>>;
 type Matches<S> = { readonly [K in keyof S]?: Match };
 type Missing = 'skip' | 'hold' | 'empty';
-
-export interface AlignByTimeOptions<T = unknown, At extends Time = Time>
-  extends AlignerOptions<T, At>, MultiInputOptions {
-  /** `'drop-oldest'` drops from the stream that is too far ahead. */
-  overflow?: 'error' | 'drop-oldest';
-  /** `count` is the values dropped so far: by `overflow`, or for coming too late for `'since'`. */
-  onDrop?: (dropped: { stream: string; count: number }) => void;
-}
 
 type Matched<V, M, E> = M extends 'since' ? V[] : 'empty' extends E ? V | undefined : V;
 
@@ -77,42 +60,33 @@ export function alignByTime(streams: Streams, options: AlignByTimeOptions): Obse
   if (names.length === 0 || !sources.every(isObservable)) {
     throw invalidOption('streams', streams, 'Give observables by name: { camera, imu }.');
   }
-  checkKnownOptions({ ...options }, OPTIONS);
-  checkAlignerOptions(names, { ...options });
-  checkDelay('maxWaitMs', options.maxWaitMs);
-  return multiInputOperator(
-    {
-      operator: 'alignByTime',
-      sources: streams,
-      createStage: (fail) => createStage(names, options, fail),
-    },
-    options,
+  checkOptions(names, { ...options });
+  const settings = { ...options, maxDelayMs: options.maxWaitMs };
+  const align = machineOperator('alignByTime', settings, (run) =>
+    createAligner(names, options, run),
   );
+  return align(streams);
 }
 
-function createStage(
-  names: string[],
-  options: AlignByTimeOptions,
-  fail: (error: unknown) => void,
-): MultiInputStage<unknown, Result> {
-  const onDrop = guarded(options.onDrop, fail);
-  const onSkip = guarded(options.onSkip, fail);
-  let dropped = 0;
-  const noteDrop = (stream: number): void => onDrop({ stream: names[stream]!, count: ++dropped });
-  const now = (): number => (options.scheduler ?? asyncScheduler).now();
-  const aligner = createAligner(names, { ...options, onSkip }, { now, weigh, onLate: noteDrop });
-
-  function surplus(stream: number): number {
-    const values = aligner.queuedValues(stream);
-    return values > NEEDED_VALUES ? values : 0;
+function checkOptions(names: readonly string[], options: AlignByTimeOptions): void {
+  checkKnownOptions(options, OPTIONS);
+  checkDelay('maxWaitMs', options.maxWaitMs);
+  checkChoice('overflow', options.overflow ?? 'error', ['error', 'drop-oldest']);
+  const { time, lead, tolerance, match = {}, missing = 'skip' } = options;
+  if (typeof time !== 'function') {
+    throw invalidOption('time', time, 'Give a function: (value) => value.time.');
   }
-
-  function dropOldest(stream: number, bytes: number): void {
-    do {
-      aligner.dropOldest(stream);
-      noteDrop(stream);
-    } while (surplus(stream) > 0 && aligner.queuedBytes(stream) > bytes);
+  checkChoice('lead', lead, names);
+  if (!['number', 'bigint'].includes(typeof tolerance) || !(tolerance >= 0)) {
+    throw invalidOption('tolerance', tolerance, 'Give 0 or more in the unit of time, or Infinity.');
   }
-
-  return { ...aligner, surplus, dropOldest };
+  if (typeof match !== 'object' || match === null) {
+    throw invalidOption('match', match, "Give one for each stream: { imu: 'since' }.");
+  }
+  for (const [name, rule = 'nearest'] of Object.entries(match)) {
+    checkChoice('A name in match', name, names);
+    const choices = name === lead ? ['nearest'] : ['nearest', 'previous', 'since'];
+    checkChoice(`match.${name}`, rule, choices);
+  }
+  checkChoice('missing', missing, ['skip', 'hold', 'empty']);
 }

@@ -1,7 +1,14 @@
 // Pairs streams by time. A stream's answer for a time is certain once it has shown a later one or
 // has ended, so the results do not depend on the order in which the streams' values arrive.
-import { checkChoice, describeValue, invalidOption } from '@tensorcat/core/internal';
+import { describeValue } from '@tensorcat/core/internal';
 import { TensorcatError } from '@tensorcat/core';
+import type { MultiInputOptions } from '../pacing/backpressure.js';
+import { Fifo, type FifoEntry } from '../pacing/fifo.js';
+import type { Machine, Run } from '../pacing/stage.js';
+import { weigh } from '../pacing/weigh.js';
+
+/** The values on either side of a time are never refused, however small the cap. */
+const NEEDED_VALUES = 2;
 
 export type Match = 'nearest' | 'previous' | 'since';
 
@@ -21,7 +28,7 @@ export interface Skipped<At extends Time = number> extends Aligned<Record<string
   count: number;
 }
 
-export interface AlignerOptions<T, At extends Time = Time> {
+export interface AlignByTimeOptions<T = unknown, At extends Time = Time> extends MultiInputOptions {
   /** It never decreases within a stream. */
   time: (value: T, stream: string) => At;
   /** The stream that gives one result for each of its values. */
@@ -38,29 +45,10 @@ export interface AlignerOptions<T, At extends Time = Time> {
   onSkip?: (skipped: Skipped<At>) => void;
   /** How long a stalled stream holds up the others. Default: for ever. */
   maxWaitMs?: number;
-}
-
-export interface AlignerHooks {
-  now(): number;
-  weigh(value: unknown): number;
-  /** A `'since'` value came after its result had stopped waiting. */
-  onLate(stream: number): void;
-}
-
-export interface Aligner<T> {
-  /** `paced`: its producer waits until the stream is needed again. */
-  push(stream: number, value: T, paced: boolean): void;
-  end(stream: number): void;
-  /** Whether the next result waits for this stream. */
-  needs(stream: number): boolean;
-  queuedBytes(stream: number): number;
-  queuedValues(stream: number): number;
-  dropOldest(stream: number): void;
-  held(stream: number): T[];
-  next(): Result[] | undefined;
-  /** When the result that `next` could not give stops waiting. */
-  due(): number;
-  finished(): boolean;
+  /** `'drop-oldest'` drops from the stream that is too far ahead. */
+  overflow?: 'error' | 'drop-oldest';
+  /** `count` is the values dropped so far: by `overflow`, or for coming too late for `'since'`. */
+  onDrop?: (dropped: { stream: string; count: number }) => void;
 }
 
 export type Result = Aligned<Record<string, unknown>, Time>;
@@ -68,73 +56,34 @@ export type Result = Aligned<Record<string, unknown>, Time>;
 /** A time in a form that can be compared. */
 type Instant = number | bigint;
 
-interface Stamped<T> {
-  value: T;
+interface Stamped extends FifoEntry<unknown> {
   given: Time;
   time: Instant;
-  bytes: number;
   arrival: number;
-  next?: Stamped<T>;
 }
 
-interface Track<T> {
+interface Track {
   name: string;
   match: Match;
-  first?: Stamped<T>;
-  last?: Stamped<T>;
-  count: number;
-  bytes: number;
+  queue: Fifo<Stamped>;
   /** The newest time that it has shown. */
   latest: Instant;
-  ended: boolean;
-  paced: boolean;
+  ended?: boolean;
+  paced?: boolean;
   /** Since when it has been needed and has given nothing. */
   silentSince?: number;
-  matched?: Stamped<T>;
-}
-
-export function checkAlignerOptions<T>(names: readonly string[], options: AlignerOptions<T>): void {
-  const { time, lead, tolerance, match = {}, missing = 'skip' } = options;
-  if (typeof time !== 'function') {
-    throw invalidOption('time', time, 'Give a function: (value) => value.time.');
-  }
-  checkChoice('lead', lead, names);
-  if (!['number', 'bigint'].includes(typeof tolerance) || !(tolerance >= 0)) {
-    throw invalidOption('tolerance', tolerance, 'Give 0 or more in the unit of time, or Infinity.');
-  }
-  if (typeof match !== 'object' || match === null) {
-    throw invalidOption('match', match, "Give one for each stream: { imu: 'since' }.");
-  }
-  for (const [name, rule = 'nearest'] of Object.entries(match)) {
-    checkChoice('A name in match', name, names);
-    checkChoice(
-      `match.${name}`,
-      rule,
-      name === lead ? ['nearest'] : ['nearest', 'previous', 'since'],
-    );
-  }
-  checkChoice('missing', missing, ['skip', 'hold', 'empty']);
-}
-
-function shift<T>(track: Track<T>): Stamped<T> {
-  const first = track.first!;
-  track.first = first.next;
-  first.next = undefined;
-  if (!track.first) track.last = undefined;
-  track.count--;
-  track.bytes -= first.bytes;
-  return first;
+  matched?: Stamped;
 }
 
 /** Of the values up to `time`, only the last can still be a match. */
-function forgetBefore<T>(track: Track<T>, time: Instant): void {
-  if (track.match === 'since') return;
-  while (track.first?.next && track.first.next.time <= time) shift(track);
+function forgetBefore({ match, queue }: Track, time: Instant): void {
+  if (match === 'since') return;
+  while (queue.first?.next && queue.first.next.time <= time) queue.remove(queue.first);
 }
 
-function takeUpTo<T>(track: Track<T>, time: Instant): T[] {
-  const values: T[] = [];
-  while (track.first && track.first.time <= time) values.push(shift(track).value);
+function takeUpTo({ queue }: Track, time: Instant): unknown[] {
+  const values = [];
+  while (queue.first && queue.first.time <= time) values.push(queue.remove(queue.first).value);
   return values;
 }
 
@@ -143,15 +92,16 @@ function distance(a: Instant, b: Instant): Instant {
   return Math.abs(Number(a) - Number(b));
 }
 
-function closest<T>(track: Track<T>, time: Instant): Stamped<T> | undefined {
+function closest(track: Track, time: Instant): Stamped | undefined {
   forgetBefore(track, time);
-  const before = track.first && track.first.time <= time ? track.first : undefined;
-  const after = before ? before.next : track.first;
+  const { first } = track.queue;
+  const before = first && first.time <= time ? first : undefined;
+  const after = before ? before.next : first;
   if (track.match === 'previous' || !after) return before;
   return before && distance(time, before.time) <= distance(after.time, time) ? before : after;
 }
 
-function checkTime({ name, latest }: Track<unknown>, time: Instant): void {
+function checkTime({ name, latest }: Track, time: Instant): void {
   const isTime = typeof time === 'bigint' || Number.isFinite(time);
   if (isTime && time >= latest) return;
   const problem = isTime
@@ -160,24 +110,26 @@ function checkTime({ name, latest }: Track<unknown>, time: Instant): void {
   throw new TensorcatError('TIME_ORDER', `The time of stream ${name} ${problem}`, { stream: name });
 }
 
-export function createAligner<T>(
+export function createAligner(
   names: readonly string[],
-  options: AlignerOptions<T>,
-  hooks: AlignerHooks,
-): Aligner<T> {
+  options: AlignByTimeOptions,
+  run: Run,
+): Machine<unknown, Result> {
+  const { deadline } = run;
   const { tolerance, missing = 'skip', maxWaitMs = Infinity } = options;
   const matches = new Map(Object.entries(options.match ?? {}));
-  const tracks = names.map((name): Track<T> => {
+  const tracks = names.map((name): Track => {
     const match = matches.get(name) ?? 'nearest';
-    return { name, match, count: 0, bytes: 0, latest: -Infinity, ended: false, paced: false };
+    return { name, match, queue: new Fifo(), latest: -Infinity };
   });
   const lead = tracks[names.indexOf(options.lead)]!;
-  const now = maxWaitMs === Infinity ? (): number => 0 : hooks.now;
+  const [onSkip, onDrop] = [run.guard(options.onSkip), run.guard(options.onDrop)];
+  const now = (): number => deadline?.now() ?? 0;
   /** The time of the lead's last value to have been dealt with. */
   let reached: Instant = -Infinity;
-  let skipped = 0;
+  let [skipped, dropped] = [0, 0];
 
-  function push(stream: number, value: T, paced: boolean): void {
+  function push(stream: number, value: unknown, paced: boolean): void {
     const track = tracks[stream]!;
     const given = options.time(value, track.name);
     const time = given instanceof Date ? given.getTime() : given;
@@ -185,45 +137,34 @@ export function createAligner<T>(
     track.latest = time;
     track.paced = paced;
     track.silentSince = undefined;
-    if (track.match === 'since' && time <= reached) return hooks.onLate(stream);
-    const stamped = {
-      value,
-      given,
-      time,
-      bytes: hooks.weigh(value),
-      arrival: now(),
-      next: undefined,
-    };
-    if (track.last) track.last.next = stamped;
-    else track.first = stamped;
-    track.last = stamped;
-    track.count++;
-    track.bytes += stamped.bytes;
-    if (track !== lead) forgetBefore(track, lead.first?.time ?? reached);
+    if (track.match === 'since' && time <= reached)
+      return onDrop({ stream: track.name, count: ++dropped });
+    track.queue.push({ value, given, time, bytes: weigh(value), arrival: now() });
+    if (track !== lead) forgetBefore(track, lead.queue.first?.time ?? reached);
   }
 
-  function isAwaited(track: Track<T>): boolean {
+  function isAwaited(track: Track): boolean {
+    const { first } = lead.queue;
     if (track.ended) return false;
-    if (track === lead) return !lead.first;
-    return lead.first !== undefined && track.latest <= lead.first.time;
+    return track === lead ? !first : first !== undefined && track.latest <= first.time;
   }
 
-  function dueFor(track: Track<T>): number {
-    // A paced value arrives when we ask for it, so only the length of a silence shows a stall.
-    const paced = lead.paced || track.paced;
-    return maxWaitMs + (paced ? (track.silentSince ??= now()) : lead.first!.arrival);
+  /** Whether the result for the lead's first value is certain, or has waited long enough. */
+  function isDue({ arrival }: Stamped): boolean {
+    let since = -Infinity;
+    for (const track of tracks) {
+      if (!isAwaited(track)) continue;
+      // A paced value arrives when we ask for it, so only the length of a silence shows a stall.
+      since = Math.max(since, lead.paced || track.paced ? (track.silentSince ??= now()) : arrival);
+    }
+    if (since === -Infinity) return true;
+    deadline?.track(since, since);
+    return deadline?.passed(false) || since + maxWaitMs <= now();
   }
 
-  function due(): number {
-    if (!lead.first) return Infinity;
-    let latest = -Infinity;
-    for (const track of tracks) if (isAwaited(track)) latest = Math.max(latest, dueFor(track));
-    return latest;
-  }
-
-  function resolve({ time, given, value }: Stamped<T>): Result | undefined {
+  function resolve({ time, given, value }: Stamped): Result | undefined {
     const unmatched: string[] = [];
-    function valueOf(track: Track<T>): unknown {
+    function valueOf(track: Track): unknown {
       if (track === lead) return value;
       if (track.match === 'since') return takeUpTo(track, time);
       const found = closest(track, time);
@@ -235,7 +176,7 @@ export function createAligner<T>(
     const values = Object.fromEntries(tracks.map((track) => [track.name, valueOf(track)]));
     reached = time;
     if (unmatched.length === 0) return { time: given, values };
-    options.onSkip?.({ time: given, values, streams: unmatched, count: ++skipped });
+    onSkip({ time: given, values, streams: unmatched, count: ++skipped });
     return undefined;
   }
 
@@ -243,23 +184,29 @@ export function createAligner<T>(
     push,
     end: (stream) => void (tracks[stream]!.ended = true),
     needs: (stream) => isAwaited(tracks[stream]!),
-    queuedBytes: (stream) => tracks[stream]!.bytes,
-    queuedValues: (stream) => tracks[stream]!.count,
-    dropOldest: (stream) => void shift(tracks[stream]!),
+    queuedBytes: (stream) => tracks[stream]!.queue.bytes,
+    surplus(stream) {
+      const { count } = tracks[stream]!.queue;
+      return count > NEEDED_VALUES ? count : 0;
+    },
+    drop(stream) {
+      const { name, queue } = tracks[stream]!;
+      queue.remove(queue.first!);
+      onDrop({ stream: name, count: ++dropped });
+      return true;
+    },
     held(stream) {
-      const { first, matched } = tracks[stream]!;
-      const values = matched && missing === 'hold' ? [matched.value] : [];
-      for (let stamped = first; stamped; stamped = stamped.next) values.push(stamped.value);
-      return values;
+      const { queue, matched } = tracks[stream]!;
+      return [...queue.values(), missing === 'hold' && matched?.value];
     },
     next() {
-      while (due() <= now()) {
-        const result = resolve(shift(lead));
+      while (lead.queue.first && isDue(lead.queue.first)) {
+        const result = resolve(lead.queue.remove(lead.queue.first));
         if (result) return [result];
       }
+      if (!lead.queue.first) deadline?.track(undefined, 0);
       return undefined;
     },
-    due,
-    finished: () => lead.ended && !lead.first,
+    finished: () => lead.ended === true && !lead.queue.first,
   };
 }

@@ -58,8 +58,8 @@ export function collect<T extends Tensor | Record<keyof T, RowField> = Tensor>(
 ): OperatorFunction<T, T extends Tensor ? NewTensor<T['dtype']> : T> {
   // It needs the whole stream in memory anyway, so a source that runs ahead does no harm.
   const settings = { copy: options.copy, maxBufferBytes: Infinity, makesValues: true };
-  return stageOperator<T, never>('collect', settings, (_, __, ___, outlet) => {
-    let stage: Stage<never, unknown> = collectTensor(createPlacer(outlet));
+  return stageOperator<T, never>('collect', settings, (run) => {
+    let stage: Stage<never, unknown> = collectTensor(createPlacer(run));
     let count = 0;
     return {
       push(value) {

@@ -26,7 +26,7 @@ export function concatAlong<T extends Tensor | TensorSource = Tensor | TensorSou
   const operator: unknown = stageOperator(
     'concatAlong',
     { ...options, makesValues: true },
-    (signal, _, hold) => createConcatStage(options, signal, hold),
+    ({ signal, hold }) => createConcatStage(options, signal, hold),
   );
   return operator as OperatorFunction<T, NewChunk<T['dtype']>>;
 }

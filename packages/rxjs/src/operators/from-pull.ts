@@ -63,7 +63,7 @@ export function pull<T>(
     const outlet = createOutlet(subscriber, { finite, makesValues: finite });
     async function run(): Promise<void> {
       if (subscriber.closed) return;
-      await outlet.send(open(await factory(outlet.cancelled)));
+      await outlet.send(open(await factory(outlet.signal)));
       outlet.complete();
     }
     run().catch((error: unknown) => subscriber.closed || subscriber.error(error));

@@ -22,7 +22,7 @@ export function pacedMap<T, R>(
 ): OperatorFunction<T, R> {
   const { concurrency = 1 } = options;
   checkCount('concurrency', concurrency);
-  return stageOperator<T, R>('pacedMap', options, (_, wake, __, { cancelled: signal }) => {
+  return stageOperator<T, R>('pacedMap', options, ({ signal, wake }) => {
     const work = createOrderedWork<R>(concurrency, wake);
     const start = async (value: T): Promise<R[]> => [await project(value, { signal })];
     return { push: (value) => work.add(start(value)), poll: work.poll, end: work.drain };

@@ -23,7 +23,7 @@ export interface Placer {
 }
 
 /** Where the input may repeat, a chunk that comes again is compared with the first. */
-export function createPlacer(outlet: { inputMayRepeat: boolean }): Placer {
+export function createPlacer(run: { inputMayRepeat: boolean }): Placer {
   const coverage = createCoverage();
   const checkReplay = createReplayCheck();
   let count = 0;
@@ -51,7 +51,7 @@ export function createPlacer(outlet: { inputMayRepeat: boolean }): Placer {
     }
     if (!firstPlain) {
       const fresh = coverage.add(value as TensorChunk);
-      if (outlet.inputMayRepeat) checkReplay(value as TensorChunk, fresh);
+      if (run.inputMayRepeat) checkReplay(value as TensorChunk, fresh);
       return fresh;
     }
     checkJoinable(firstPlain, value, input, 0);

@@ -81,7 +81,7 @@ export function windowAlong<T extends Tensor = Tensor>(
   const operator: unknown = stageOperator<Tensor, TensorWindow>(
     'windowAlong',
     { ...options, makesValues: true },
-    (_, __, hold) => {
+    ({ hold }) => {
       const queue = createAxisQueue({
         operator: 'windowAlong',
         axis,

@@ -9,7 +9,7 @@ import {
   type TensorSpec,
 } from '@tensorcat/core';
 import { invalidOption, isOwn } from '@tensorcat/core/internal';
-import type { Stage } from '../pacing/stage.js';
+import type { Run } from '../pacing/stage.js';
 import type { OperatorFunction } from 'rxjs';
 import { claimOnce } from './from-pull.js';
 import type { BufferOptions } from '../pacing/cap.js';
@@ -39,81 +39,72 @@ export function writeTo(
   sink: TensorSink | RowSink | (() => TensorSink | RowSink),
   options: BufferOptions<Tensor> | BufferOptions<Rows> = {},
 ): OperatorFunction<never, unknown> {
-  return stageOperator<never, unknown>(
-    'writeTo',
-    options as BufferOptions<never>,
-    (signal, _, __, outlet): Stage<never, unknown> => {
-      const target = typeof sink === 'function' ? sink() : sink;
-      if (
-        [target?.write, target?.close, target?.abort].some((call) => typeof call !== 'function')
-      ) {
-        const remedy = 'Pass one with write, close and abort, such as createTensorSink(target).';
-        throw invalidOption('The sink', target, remedy);
-      }
-      if (target === sink) claimOnce(target, 'The sink');
-      return 'takes' in target
-        ? createRowSinkStage(target)
-        : createSinkStage(target, signal, outlet);
-    },
-  );
+  return stageOperator<never, unknown>('writeTo', options as BufferOptions<never>, (run) => {
+    const target = typeof sink === 'function' ? sink() : sink;
+    if ([target?.write, target?.close, target?.abort].some((call) => typeof call !== 'function')) {
+      const remedy = 'Pass one with write, close and abort, such as createTensorSink(target).';
+      throw invalidOption('The sink', target, remedy);
+    }
+    if (target === sink) claimOnce(target, 'The sink');
+    const writer = 'takes' in target ? writeRows(target) : writeChunks(target, run);
+    let closed = false;
+    return {
+      keeps: target.keeps,
+      push: writer.write,
+      async end() {
+        const result = await writer.finish();
+        await target.close();
+        closed = true;
+        return [result];
+      },
+      async abort(reason) {
+        if (!closed) await target.abort(reason);
+      },
+    };
+  });
 }
 
-/** Feeds a sink, and closes it only if the whole tensor has come. */
-function createSinkStage(
-  sink: TensorSink,
-  signal: AbortSignal,
-  outlet: { inputMayRepeat: boolean },
-): Stage<Tensor, TensorSpec> {
-  const placer = createPlacer(outlet);
+interface Writer<T> {
+  write(this: void, value: T): Promise<void>;
+  /** Gives the result to emit, and throws unless the sink may be closed. */
+  finish(): unknown;
+}
+
+function writeRows(sink: RowSink): Writer<Rows> {
+  let count = 0;
+  return {
+    async write(rows) {
+      count += countRows(rows);
+      await sink.write(rows);
+    },
+    finish: () => ({ rows: count }),
+  };
+}
+
+function writeChunks(sink: TensorSink, run: Run): Writer<Tensor> {
+  const placer = createPlacer(run);
   /** Whether the values come straight from an operator that made them, so nobody else has seen them. */
   let isUnseen: boolean | undefined;
-  let closed = false;
 
   async function write(chunks: TensorChunk[]): Promise<void> {
     for (const chunk of chunks) {
       await sink.write(chunk);
-      signal.throwIfAborted();
+      run.signal.throwIfAborted();
     }
   }
 
   return {
-    keeps: sink.keeps,
-    push(value) {
-      isUnseen ??= !outlet.inputMayRepeat;
+    write(value) {
+      isUnseen ??= !run.inputMayRepeat;
       const written = write(placer.place(value));
       const { data } = value;
       const isSpare = isUnseen && isOwn(data) && data.byteLength === data.buffer.byteLength;
       return sink.copies && isSpare ? written.then(() => release(value)) : written;
     },
-    async end() {
+    async finish() {
       const { last, spec } = placer.finish();
       await write(last);
-      await sink.close();
-      closed = true;
-      return [spec];
-    },
-    async abort(reason) {
-      if (!closed) await sink.abort(reason);
-    },
-  };
-}
-
-function createRowSinkStage(sink: RowSink): Stage<Rows, { rows: number }> {
-  let count = 0;
-  let closed = false;
-  return {
-    keeps: sink.keeps,
-    async push(rows) {
-      count += countRows(rows);
-      await sink.write(rows);
-    },
-    async end() {
-      await sink.close();
-      closed = true;
-      return [{ rows: count }];
-    },
-    async abort(reason) {
-      if (!closed) await sink.abort(reason);
+      return spec;
     },
   };
 }

@@ -1,8 +1,6 @@
 // Joins streams that arrive side by side. They pair by position along one dimension, so all the
 // queues always stand at the same position.
 import {
-  checkChoice,
-  checkCount,
   checkInputCount,
   checkJoinable,
   checkVolume,
@@ -13,21 +11,16 @@ import {
 } from '@tensorcat/core/internal';
 import { TensorcatError, type Rows, type Tensor, type TensorChunk } from '@tensorcat/core';
 import { available, createAxisQueue, type Queue } from './axis-queue.js';
-import {
-  checkChunkOptions,
-  CHUNK_BYTES,
-  joinParts,
-  slabAt,
-  toChunk,
-  type JoinOptions,
-} from './chunks.js';
-import type { Output } from '../pacing/stage.js';
+import { CHUNK_BYTES, joinParts, slabAt, toChunk, type JoinOptions } from './chunks.js';
+import type { MultiInputOptions } from '../pacing/backpressure.js';
+import type { Machine, Output, Run } from '../pacing/stage.js';
+import { weigh } from '../pacing/weigh.js';
 import { createRowQueue } from './row-queue.js';
 import { zipRows } from './zip-rows.js';
 
 type Piece = Tensor | Rows;
 
-export interface ZipperOptions extends JoinOptions {
+export interface ZipConcatOptions extends JoinOptions, MultiInputOptions {
   /** The axis on which the streams are joined. */
   axis: number;
   /** The dimension along which each stream arrives in pieces. Default 0. */
@@ -36,46 +29,24 @@ export interface ZipperOptions extends JoinOptions {
   size?: number;
   /** When the streams differ in length: fail (the default), or end with the shortest. */
   onUneven?: 'error' | 'truncate';
-  maxBufferBytes?: number;
+  /** `'drop-oldest'` skips the same positions in every stream, so the pairs stay true. */
+  overflow?: 'error' | 'drop-oldest';
+  /** `count` is the number of positions skipped so far, and `stream` the one that overflowed. */
+  onDrop?: (dropped: { stream: string; count: number }) => void;
 }
 
-export interface Zipper {
-  push(stream: number, piece: Piece): void;
-  held(stream: number): Piece[];
-  end(stream: number): void;
-  /** Whether the next chunk waits for this stream. */
-  needs(stream: number): boolean;
-  queuedBytes(stream: number): number;
-  /** Skips positions in all streams until this one holds at most `bytes`. Returns how many. */
-  skipUntil(stream: number, bytes: number): number;
-  /** The next chunk, if it is ready. Throws once the streams prove uneven. */
-  next(): Output<Piece>;
-  /** The short chunk that every stream has data for, ahead of a failure. */
-  flush(): Output<Piece>;
-  finished(): boolean;
-}
-
-function checkDistinct(axis: number, along: number): void {
+export function checkDistinct(axis: number, along: number): void {
   if (axis !== along) return;
   const remedy = 'That is also `along`. Join on another axis, or end to end with concatAlong.';
   throw invalidOption('axis', axis, remedy);
 }
 
-export function checkZipperOptions(options: ZipperOptions): void {
-  const { axis, along = 0, size, onUneven = 'error' } = options;
-  if (axis === undefined) throw invalidOption('axis', axis, 'Give the axis to join on.');
-  checkDistinct(axis, along);
-  if (size !== undefined) checkCount('size', size);
-  checkChoice('onUneven', onUneven, ['error', 'truncate']);
-  checkChunkOptions(options);
-}
-
 export function createZipper(
   names: readonly string[],
-  options: ZipperOptions,
-  signal: AbortSignal,
-): Zipper {
-  const { size, onUneven, along = 0, maxBufferBytes } = options;
+  options: ZipConcatOptions,
+  run: Run,
+): Machine<Piece, Piece> {
+  const { axis, size, onUneven, along = 0, maxBufferBytes } = options;
   const operator = 'zipConcat, once a tensor has come,';
   let queues: Queue<Piece>[] = names.map(() =>
     createAxisQueue({ operator, axis: along, maxBufferBytes }),
@@ -83,12 +54,25 @@ export function createZipper(
   /** The first piece of any stream decides. */
   let takesRows: boolean | undefined;
   const ended = names.map(() => false);
-  let emitted = 0;
+  /** For each stream: its pieces since the next chunk last waited for it, and the newest's size. */
+  const recent = names.map(() => ({ pieces: 0, pieceBytes: 0 }));
+  const onDrop = run.guard(options.onDrop);
+  let [emitted, skipped] = [0, 0];
+  /** Stays set if a join fails, after which a recording must get no later chunk. */
+  let isJoining = false;
   let finished = false;
   /** The most indices in one result. It is known once every stream has shown a piece. */
   let chunkExtent: number | undefined;
 
+  const needs = (stream: number): boolean =>
+    !ended[stream] && available(queues[stream]!) < (size ?? 1);
+  const queuedBytes = (stream: number): number =>
+    available(queues[stream]!) * (queues[stream]!.indexBytes ?? 0);
+
   function push(stream: number, piece: Piece): void {
+    const own = recent[stream]!;
+    own.pieces = needs(stream) ? 1 : own.pieces + 1;
+    own.pieceBytes = weigh(piece) || own.pieceBytes;
     if (takesRows === undefined && (takesRows = isRows(piece))) {
       if (along !== 0)
         throw invalidOption('along', along, 'Rows arrive along axis 0. Leave it out.');
@@ -116,8 +100,7 @@ export function createZipper(
       name: `a frame of ${names[at]}`,
     }));
     const rank = frames[0]!.shape.length;
-    const axis = resolveAxis(options.axis, rank);
-    checkDistinct(axis, resolveAxis(along, rank));
+    checkDistinct(resolveAxis(axis, rank), resolveAxis(along, rank));
     frames.forEach((frame, at) => checkJoinable(frames[0]!, frame, at, axis));
   }
 
@@ -134,9 +117,10 @@ export function createZipper(
       const { dtype, shape } = joined;
       if (options.limits === true)
         checkVolume({ dtype, shape: shape.with(growing, start + shape[growing]!) });
+      isJoining = false;
       return [toChunk(inheritOrigins(parts, joined), slabAt(shape, growing, start, last))];
     };
-    const joined = joinParts(parts, resolveAxis(options.axis, rank), options, signal);
+    const joined = joinParts(parts, resolveAxis(axis, rank), options, run.signal);
     return 'then' in joined ? joined.then(place) : place(joined);
   }
 
@@ -144,11 +128,14 @@ export function createZipper(
     const start = emitted;
     emitted += extent;
     finished = last;
+    isJoining = true;
     const parts = queues.map((queue) => queue.peek(extent));
     for (const queue of queues) queue.advance(extent);
     if (!takesRows) return joinTensors(parts as Tensor[], start, last);
     // Only a table with no rows at all needs an empty piece, to tell the sink of its columns.
-    return extent > 0 || start === 0 ? [zipRows(parts as Rows[], names, options.axis, start)] : [];
+    const rows = extent > 0 || start === 0 ? [zipRows(parts as Rows[], names, axis, start)] : [];
+    isJoining = false;
+    return rows;
   }
 
   function uneven(short: number, long: number): TensorcatError {
@@ -190,18 +177,23 @@ export function createZipper(
     push,
     held: (stream) => queues[stream]!.held(),
     end: (stream) => void (ended[stream] = true),
-    needs: (stream) => !ended[stream] && available(queues[stream]!) < (size ?? 1),
-    queuedBytes: (stream) => available(queues[stream]!) * (queues[stream]!.indexBytes ?? 0),
-    skipUntil(stream, bytes) {
+    needs,
+    queuedBytes,
+    surplus(stream) {
+      const { pieces, pieceBytes } = recent[stream]!;
+      return pieces === 1 ? 0 : Math.min(pieces, Math.ceil(queuedBytes(stream) / pieceBytes) || 0);
+    },
+    drop(stream, bytes) {
       const queue = queues[stream]!;
-      const kept = Math.max(size ?? 1, Math.floor(bytes / queue.indexBytes!));
-      const skipped = Math.max(0, available(queue) - kept);
-      for (const each of queues) each.advance(skipped);
-      return skipped;
+      const count = available(queue) - Math.max(size ?? 1, Math.floor(bytes / queue.indexBytes!));
+      if (count <= 0) return false;
+      for (const each of queues) each.advance(count);
+      onDrop({ stream: names[stream]!, count: (skipped += count) });
+      return true;
     },
     next,
     flush() {
-      const extent = chunkExtent && !finished && Math.min(countReady(), chunkExtent);
+      const extent = chunkExtent && !finished && !isJoining && Math.min(countReady(), chunkExtent);
       return extent ? take(extent, false) : undefined;
     },
     finished: () => finished,

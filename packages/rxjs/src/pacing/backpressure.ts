@@ -9,45 +9,40 @@
 //    of its cap, and if that wakes nothing, the stream fails after `stallTimeoutMs`.
 // 3. Otherwise it waits.
 import { TensorcatError } from '@tensorcat/core';
-import type { SchedulerLike, Subscription } from 'rxjs';
+import { asyncScheduler, type SchedulerLike, type Subscription } from 'rxjs';
 import type { Cap } from './cap.js';
+import type { Intake, IntakeOptions } from './intake.js';
 import { lineage, type Gate, type Scope } from './scope.js';
+import type { Machine } from './stage.js';
 
 const SILENCE_MS = 1000;
+const DEFAULT_STALL_MS = 30_000;
 /** Small enough that the piece which crosses this share of the cap still fits under the cap. */
 const READ_AHEAD_SHARE = 1 / 4;
 
-/** One input of an operator that has several. */
 export interface Input {
   index: number;
+  /** Empty for the input of an operator that takes only one. */
   name: string;
+  hold: Intake;
   /** Pauses its producer. */
   gate: Gate;
   cap: Cap;
   /** Where its newest value came from, if that source can be paused. */
   producer?: Scope;
-  hasEmitted: boolean;
+  hasEmitted?: boolean;
 }
 
-/** What an operator says of the values that it has queued for each input. */
-export interface InputQueues {
-  /** Whether the next result waits for this input. */
-  needs(input: number): boolean;
-  queuedBytes(input: number): number;
-  /** The number of queued values, or 0 if the next result needs them all: those are never refused. */
-  surplus(input: number): number;
+export interface MultiInputOptions extends IntakeOptions {
+  /** The most that one stream that cannot be paused may run ahead. Default 256 MiB. */
+  maxBufferBytes?: number;
+  /** How long a shared source may be held for a stream that could be its branch. Default 30 s. */
+  stallTimeoutMs?: number;
+  /** Default `asyncScheduler`. */
+  scheduler?: SchedulerLike;
 }
 
-interface BackpressureOptions {
-  operator: string;
-  scheduler: SchedulerLike;
-  stallTimeoutMs: number;
-  /** Asks the operator to look at its inputs again. */
-  wake(): void;
-  fail(error: unknown): void;
-}
-
-export interface Backpressure {
+interface Backpressure {
   /** For an operator that is idle. It may start the timers of the second case. */
   mayRun(input: Input): boolean;
   /** Something has happened, so the stream has not stalled. */
@@ -73,9 +68,11 @@ function mightShareSource(ahead: Input, silent: Input): boolean {
 }
 
 export function createBackpressure(
+  operator: string,
   inputs: readonly Input[],
-  queues: InputQueues,
-  { operator, scheduler, stallTimeoutMs, wake, fail }: BackpressureOptions,
+  queues: Machine<never, unknown>,
+  { scheduler = asyncScheduler, stallTimeoutMs = DEFAULT_STALL_MS }: MultiInputOptions,
+  { wake, fail }: { wake: () => void; fail: (error: unknown) => void },
 ): Backpressure {
   let silenceTimer: Subscription | undefined;
   let silenceHasPassed = false;

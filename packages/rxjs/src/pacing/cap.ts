@@ -46,7 +46,7 @@ function bufferBytes(): number {
   return globalThis.process?.memoryUsage?.().arrayBuffers ?? 0;
 }
 
-export function createCap(given: number | undefined): Cap {
+export function createCap(given: number | undefined, subscribing = true): Cap {
   const limit = given ?? DEFAULT_BYTES;
   let probe: { baseline: number; nextAt: number } | undefined;
 
@@ -61,7 +61,7 @@ export function createCap(given: number | undefined): Cap {
 
   const cap: Cap = {
     limit,
-    subscribing: true,
+    subscribing,
     exceeded(bytes, values, paced) {
       if (limit === Infinity) return false;
       if (bytes <= limit && values <= MOST_VALUES) {

@@ -2,7 +2,7 @@ import { invalidOption } from '@tensorcat/core/internal';
 import { asyncScheduler, type SchedulerLike, type Subscription } from 'rxjs';
 
 /** A longer timer fires at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export interface DelayOptions {
   /** The longest that a value waits for others to join it. */
@@ -14,8 +14,8 @@ export interface DelayOptions {
 /** When the values that a stage is gathering must go. */
 export interface Deadline {
   now(): number;
-  /** Notes what is gathered after the value that came at `arrival`. */
-  track(group: object | undefined, arrival: number): void;
+  /** Notes what is gathered, if anything. Its time counts from the `arrival` that first names it. */
+  track(group: unknown, arrival: number): void;
   /** The clock counts only after a wait: values that come in one tick stay together. */
   passed(afterWait: boolean): boolean;
   /** Starts the timer, if something is gathered and it is not running. */
@@ -32,7 +32,7 @@ export function createDeadline(
   wake: () => void,
 ): Deadline | undefined {
   if (maxDelayMs === Infinity) return undefined;
-  let tracked: object | undefined;
+  let tracked: unknown;
   let due = 0;
   let fired = false;
   let timer: Subscription | undefined;
@@ -45,7 +45,7 @@ export function createDeadline(
     },
     passed: (afterWait) => tracked !== undefined && (fired || (afterWait && scheduler.now() > due)),
     arm() {
-      if (!tracked || timer) return;
+      if (tracked === undefined || timer) return;
       const delay = Math.min(maxDelayMs, Math.max(0, due - scheduler.now()));
       timer = scheduler.schedule(() => {
         fired = true;

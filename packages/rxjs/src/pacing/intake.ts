@@ -15,18 +15,11 @@ export interface IntakeOptions {
   copy?: boolean;
 }
 
-interface Holder {
-  operator: string;
-  /** The values that it still refers to. */
-  held(): Iterable<unknown>;
-  /** The bytes that wait from a synchronous burst, such as `from(array)`, if one is arriving. */
-  burstBytes?(): number | undefined;
-}
-
 /** Gives the value to keep in place of the one that came. */
 export interface Intake {
-  <T>(value: T): T;
-  /** For a value that is not kept. It only refuses borrowed memory that has come again. */
+  /** `burstBytes` wait already from a synchronous burst, such as `from(array)`, if one is arriving. */
+  <T>(value: T, burstBytes?: number): T;
+  /** For each value that comes. It refuses borrowed memory that is still held. */
   check(value: unknown): void;
   /** Whether keeping this array would cost a copy. */
   wouldCopy(view: ArrayBufferView): boolean;
@@ -75,35 +68,37 @@ function overlap(a: Span, b: Span): boolean {
 
 type Span = Pick<ArrayBufferView, 'byteOffset' | 'byteLength'>;
 
-/** Remembers, for each buffer, one span that covers all the views that were added. */
-function createSpans(): {
-  add(view: ArrayBufferView): void;
-  touches(view: ArrayBufferView): boolean;
-} {
-  const spans = new WeakMap<object, Span>();
-  return {
-    add(view) {
-      const known = spans.get(view.buffer) ?? view;
-      const byteOffset = Math.min(known.byteOffset, view.byteOffset);
-      const end = Math.max(known.byteOffset + known.byteLength, view.byteOffset + view.byteLength);
-      spans.set(view.buffer, { byteOffset, byteLength: end - byteOffset });
-    },
-    touches: (view) => spans.has(view.buffer) && overlap(view, spans.get(view.buffer)!),
-  };
+/** For each buffer, one span that covers all the views that were added. */
+type Spans = WeakMap<object, Span>;
+
+function addSpan(spans: Spans, view: ArrayBufferView): void {
+  const known = spans.get(view.buffer) ?? view;
+  const byteOffset = Math.min(known.byteOffset, view.byteOffset);
+  const end = Math.max(known.byteOffset + known.byteLength, view.byteOffset + view.byteLength);
+  spans.set(view.buffer, { byteOffset, byteLength: end - byteOffset });
 }
 
-export function createIntake({ copy }: IntakeOptions, holder: Holder): Intake {
-  const inBurst = createSpans();
-  let borrowed: ReturnType<typeof createSpans> | undefined;
+function touches(spans: Spans, view: ArrayBufferView): boolean {
+  return spans.has(view.buffer) && overlap(view, spans.get(view.buffer)!);
+}
+
+/** `heldValues` gives the values that the operator still refers to. */
+export function createIntake(
+  { copy }: IntakeOptions,
+  operator: string,
+  heldValues: () => Iterable<unknown>,
+): Intake {
+  const inBurst: Spans = new WeakMap();
+  let borrowed: Spans | undefined;
 
   function checkNotHeld(view: ArrayBufferView): void {
-    if (!borrowed?.touches(view)) return;
-    for (const value of holder.held()) {
+    if (!touches(borrowed!, view)) return;
+    for (const value of heldValues()) {
       forEachView(value, (held) => {
         if (held.buffer !== view.buffer || !overlap(held, view)) return;
         throw new TensorcatError(
           'INVALID_TENSOR',
-          `The same memory came again while ${holder.operator} still held ${held.byteLength} bytes ` +
+          `The same memory came again while ${operator} still held ${held.byteLength} bytes ` +
             'of it, which it had borrowed and not copied. If the producer refills that memory, ' +
             'pass `copy: true`. If the values do not change, pass `copy: false`.',
         );
@@ -112,29 +107,21 @@ export function createIntake({ copy }: IntakeOptions, holder: Holder): Intake {
   }
 
   /** A long burst is as a rule an array in memory, which copies would double. A refilled buffer comes twice. */
-  function isPartOfLargeBurst(view: ArrayBufferView): boolean {
-    const waiting = holder.burstBytes?.();
-    if (waiting === undefined || inBurst.touches(view)) return false;
-    inBurst.add(view);
-    return waiting > MOST_COPIED_BYTES;
+  function isPartOfLargeBurst(view: ArrayBufferView, burstBytes?: number): boolean {
+    if (burstBytes === undefined || touches(inBurst, view)) return false;
+    addSpan(inBurst, view);
+    return burstBytes > MOST_COPIED_BYTES;
   }
 
-  function keep(view: ArrayBufferView): ArrayBufferView {
-    if (isOwn(view)) return view;
-    if (view.byteLength <= MOST_COPIED_BYTES && !isPartOfLargeBurst(view)) return copyOf(view);
-    (borrowed ??= createSpans()).add(view);
-    return view;
+  function intake<T>(value: T, burstBytes?: number): T {
+    if (copy !== undefined) return copy ? (replaceViews(value, copyOf) as T) : value;
+    return replaceViews(value, (view) => {
+      if (wouldCopy(view) && !isPartOfLargeBurst(view, burstBytes)) return copyOf(view);
+      if (!isOwn(view)) addSpan((borrowed ??= new WeakMap()), view);
+      return view;
+    }) as T;
   }
-
-  function check(value: unknown): void {
-    if (borrowed) forEachView(value, checkNotHeld);
-  }
-
-  function intake<T>(value: T): T {
-    if (copy === false) return value;
-    check(value);
-    return replaceViews(value, copy ? copyOf : keep) as T;
-  }
+  const check = (value: unknown): void => borrowed && forEachView(value, checkNotHeld);
   const wouldCopy = (view: ArrayBufferView): boolean =>
     copy ?? (view.byteLength <= MOST_COPIED_BYTES && !isOwn(view));
   return Object.assign(intake, { check, wouldCopy });

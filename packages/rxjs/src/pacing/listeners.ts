@@ -1,10 +1,11 @@
 // Which of our operators a subscriber's values will reach, through the stock operators in between.
+import type { Subscription } from 'rxjs';
 import type { Scope } from './scope.js';
 
 /** One input of one of our operators. */
 export interface Listener {
   /** Whether the values end in a recording. */
-  recorded: boolean;
+  recorded?: boolean;
   /** The operator's own scope, and the listener that it feeds in turn. */
   scope: Scope;
   next?: Listener;
@@ -34,11 +35,9 @@ export function listenerOf(subscriber: object): Listener | undefined {
 }
 
 /** Tells the listeners from `first` on of a source that will end without further input. */
-export function announceFinite(first: Listener | undefined, own: Scope, signal: AbortSignal): void {
+export function announceFinite(first: Listener | undefined, own: Scope, end: Subscription): void {
   const source: FiniteSource = { path: new Set([own]) };
-  source.ended = new Promise((resolve) => {
-    signal.addEventListener('abort', () => resolve((source.ended = undefined)));
-  });
+  source.ended = new Promise((resolve) => end.add(() => resolve((source.ended = undefined))));
   for (let listener = first; listener; listener = listener.next) {
     listener.newest = source;
     source.path.add(listener.scope);

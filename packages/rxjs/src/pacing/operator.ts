@@ -1,195 +1,98 @@
-// Runs a stage as an operator. While the stage is busy, producers that can wait are held and the
-// values of those that cannot are queued. Nothing here is asynchronous unless the stage or a
-// consumer is, so an idle pipeline passes a value on within the producer's own `next`.
-import type { Output, Stage } from './stage.js';
-import { Observable, type Observer, type OperatorFunction, type Subscriber } from 'rxjs';
-import { createBacklog } from './backlog.js';
-import { guarded } from './callbacks.js';
-import { checkBufferOptions, createCap, type BufferOptions } from './cap.js';
-import { checkDelay, createDeadline, type DelayOptions } from './deadline.js';
-import { createIntake, type Intake } from './intake.js';
-import { checkLag } from './lag.js';
-import { createOutlet, type Outlet, type OutletOptions } from './outlet.js';
-import { createGate, producerFor } from './scope.js';
+// An operator with one input: a stage, and in front of it the values that came while it was busy.
+import type { OperatorFunction } from 'rxjs';
+import type { BufferOptions } from './cap.js';
+import type { DelayOptions } from './deadline.js';
+import { Fifo, type FifoEntry } from './fifo.js';
+import type { OutletOptions } from './outlet.js';
+import { machineOperator } from './runner.js';
+import type { Machine, Output, Run, Stage } from './stage.js';
+import { weigh } from './weigh.js';
 
-interface Options<T> extends BufferOptions<T>, DelayOptions, OutletOptions {}
-
-/** `wake` tells the operator that `poll` has something. For `hold`, see `Stage.copiesInput`. */
-type CreateStage<T, R> = (
-  signal: AbortSignal,
-  wake: () => void,
-  hold: Intake,
-  outlet: Pick<Outlet<R>, 'cancelled' | 'inputMayRepeat'>,
-) => Stage<T, R>;
+interface Waiting<T> extends FifoEntry<T> {
+  /** When it came, by the operator's clock. */
+  arrival: number;
+  /** The measure of the values that were dropped just before it. */
+  gap: number;
+  isHeld: boolean;
+}
 
 export function stageOperator<T, R>(
   name: string,
-  options: Options<T>,
-  createStage: CreateStage<T, R>,
+  options: BufferOptions<T> & DelayOptions & OutletOptions,
+  createStage: (run: Run) => Stage<T, R>,
 ): OperatorFunction<T, R> {
-  checkBufferOptions(options);
-  checkDelay('maxDelayMs', options.maxDelayMs);
-  return (source) =>
-    new Observable((subscriber) => runStage(name, options, createStage, source, subscriber));
+  const operator = machineOperator(name, options, (run) =>
+    withBacklog(createStage(run), options, run),
+  );
+  return (source) => operator({ '': source });
 }
 
-function runStage<T, R>(
-  name: string,
-  options: Options<T>,
-  createStage: CreateStage<T, R>,
-  source: Observable<T>,
-  subscriber: Subscriber<R>,
-): void {
-  const outlet = createOutlet(subscriber, options);
-  const { scope, signal } = outlet;
-  if (scope.closed) return;
-  const intake = createIntake(options, {
-    operator: name,
-    held: () => [...backlog.values(), ...(isPushing ? [] : [inHand]), ...(stage.held?.() ?? [])],
-    burstBytes: () => (busy && !isPushing && cap.subscribing ? backlog.bytes() : undefined),
-  });
-  const stage = createStage(signal, wake, intake, outlet);
-  if (stage.keeps) outlet.recorded = true;
-  const cap = createCap(options.maxBufferBytes);
-  const onDrop = guarded(options.onDrop, failAfterQueued);
-  const backlog = createBacklog(name, cap, { ...options, onDrop }, stage.measure);
-  const deadline = createDeadline(options, wake);
-  const gate = createGate();
-  let busy = false;
+function withBacklog<T, R>(stage: Stage<T, R>, options: BufferOptions<T>, run: Run): Machine<T, R> {
+  const { deadline, scope } = run;
+  const backlog = new Fifo<Waiting<T>>();
+  const onDrop = run.guard(options.onDrop);
+  const dropped = { count: 0, bytes: 0 };
+  let lastGap = 0;
   let state: 'open' | 'ending' | 'ended' = 'open';
-  /** The value that the stage is working on, and when it came. */
-  let inHand: T | undefined;
+  /** The value that the stage is working on, and when the last such value came. */
+  let inHand: Waiting<T> | undefined;
   let arrival = 0;
-  let isPushing = false;
-  let failure: { error: unknown } | undefined;
-  let aborted: Promise<void> | undefined;
 
-  signal.addEventListener('abort', () => {
-    deadline?.track(undefined, 0);
-    backlog.clear();
-    gate.open();
-    // The first failure is the one to report.
-    aborted = stage.abort?.(failure ? failure.error : signal.reason).catch(() => undefined);
-  });
-
-  /** The error waits for the clean-up, so that whoever catches it finds no partial output. */
-  function fail(error: unknown): void {
-    if (scope.closed) return;
-    const first = (failure ??= { error }).error;
-    outlet.stop();
-    if (aborted) void aborted.then(() => subscriber.error(first));
-    else subscriber.error(first);
+  function enqueue(value: T, bytes: number, isHeld: boolean): void {
+    backlog.push({ value, bytes, isHeld, arrival: deadline?.now() ?? 0, gap: lastGap });
+    lastGap = 0;
   }
 
-  /** In front of a recording, the error waits until what is queued and gathered has been emitted. */
-  function failAfterQueued(error: unknown): void {
-    if (!outlet.recorded || state === 'ended') return fail(error);
-    failure ??= { error };
-    [state, reentered] = ['ending', true];
-    outlet.stopListening();
-    wake();
-  }
-
-  /** The values behind the one that the stage failed on are not wanted. */
-  function stageFailed(error: unknown): void {
-    backlog.clear();
-    busy = false;
-    failAfterQueued(error);
-  }
-
-  function push(value: T, gap: number, isHeld: boolean): Output<R> {
-    if (gap > 0) stage.skip?.(gap);
-    inHand = value;
-    isPushing = true;
-    try {
-      return stage.push(value, isHeld);
-    } finally {
-      isPushing = false;
-    }
-  }
-
-  function lastOutput(): Output<R> {
-    if (!failure || stage.poll) return stage.end?.();
-    return stage.gathering?.() && stage.flush?.();
-  }
-
-  /** Emits `output`, then works until the stage must wait or has nothing left to do. */
-  function work(output?: Output<R>, resumed = false): void {
-    busy = true;
-    try {
-      while (!scope.closed) {
-        const wait = outlet.send(output);
-        if (wait) return void wait.then(() => work(undefined, true), stageFailed);
-        if (scope.closed) return;
-        deadline?.track(stage.gathering?.(), arrival);
-        output = stage.poll?.();
-        if (output) continue;
-        const entry = backlog.take();
-        if (entry) {
-          arrival = entry.arrival;
-          output = push(entry.value, entry.gap, true);
-        } else if (state === 'ended') return failure ? fail(failure.error) : outlet.complete();
-        else if (state === 'ending') [state, output] = ['ended', lastOutput()];
-        else if (deadline?.passed(resumed)) output = stage.flush?.();
-        else return rest();
-      }
-    } catch (error) {
-      stageFailed(error);
-    }
-  }
-
-  function rest(): void {
-    busy = false;
-    inHand = undefined;
-    gate.open();
-    deadline?.arm();
-  }
-
-  function wake(): void {
-    if (!busy) work();
-  }
-
-  /** Whether the source called again while the stage had its value in hand. */
-  let reentered = false;
-
-  function start(value: T): void {
-    if (deadline) arrival = deadline.now();
-    // The stage may run a user's function, which may feed this operator.
-    busy = true;
-    reentered = false;
-    try {
-      const output = push(value, backlog.takeGap(), !stage.copiesInput);
-      if (output || deadline || reentered) return work(output);
-      busy = false;
+  function next(afterWait: boolean): Output<R> {
+    for (;;) {
       inHand = undefined;
-    } catch (error) {
-      stageFailed(error);
+      deadline?.track(stage.gathering?.(), arrival);
+      const finished = stage.poll?.();
+      if (finished) return finished;
+      if (!backlog.first || scope.closed) break;
+      inHand = backlog.remove(backlog.first);
+      arrival = inHand.arrival;
+      if (inHand.gap > 0) stage.skip?.(inHand.gap);
+      const output = stage.push(inHand.value, inHand.isHeld);
+      if (output) return output;
     }
+    if (state === 'ended' || run.failure || scope.closed) return undefined;
+    if (state === 'open') return deadline?.passed(afterWait) ? (stage.flush?.() ?? []) : undefined;
+    state = 'ended';
+    return stage.end?.();
   }
 
-  const observer: Observer<T> = {
-    next(value) {
-      const producer = producerFor(scope);
-      try {
-        if (!producer && !cap.subscribing) checkLag(name, value, cap.limit);
-        if (busy) {
-          reentered = true;
-          backlog.add(intake(value), deadline?.now() ?? 0, producer !== undefined);
-        } else if (stage.copiesInput) {
-          intake.check(value);
-          start(value);
-        } else start(intake(value));
-      } catch (error) {
-        failAfterQueued(error);
-      }
-      if (busy && !scope.closed) gate.hold(producer);
+  function drop(): boolean {
+    const isOldest = options.overflow === 'drop-oldest';
+    const { value, bytes, gap } = backlog.remove(isOldest ? backlog.first! : backlog.last!);
+    const length = gap + (stage.measure?.(value) ?? 0);
+    if (isOldest) backlog.first!.gap += length;
+    else lastGap = length;
+    dropped.count++;
+    dropped.bytes += bytes;
+    onDrop({ value, ...dropped });
+    return isOldest;
+  }
+
+  return {
+    push: (_, value) => enqueue(value, weigh(value), true),
+    pushIdle: (value) =>
+      enqueue(stage.copiesInput ? value : run.hold(value), 0, !stage.copiesInput),
+    end: () => void (state = 'ending'),
+    next,
+    drop,
+    flush() {
+      if (state === 'ended') return undefined;
+      state = 'ended';
+      return stage.poll ? stage.end?.() : stage.gathering?.() && stage.flush?.();
     },
-    error: failAfterQueued,
-    complete() {
-      [state, reentered] = ['ending', true];
-      wake();
-    },
+    held: () => [...backlog.values(), inHand?.value, ...(stage.held?.() ?? [])],
+    needs: () => true,
+    queuedBytes: () => backlog.bytes,
+    // An empty backlog takes any value, however large.
+    surplus: () => (backlog.count > 1 ? backlog.count : 0),
+    finished: () => state === 'ended',
+    keeps: stage.keeps,
+    abort: stage.abort,
   };
-  outlet.listen(source, observer);
-  cap.subscribing = false;
 }

@@ -1,15 +1,15 @@
 // The emitting side of every source and operator here.
 import type { Tensor } from '@tensorcat/core';
 import { markOwn } from '@tensorcat/core/internal';
-import {
-  Observable,
-  Subscription,
-  UnsubscriptionError,
-  type Observer,
-  type Subscriber,
-} from 'rxjs';
+import type { Subscriber } from 'rxjs';
 import { noteUnheld } from './lag.js';
-import { announceFinite, createQueueWatch, listenerOf, listeners } from './listeners.js';
+import {
+  announceFinite,
+  createQueueWatch,
+  listenerOf,
+  listeners,
+  type Listener,
+} from './listeners.js';
 import { createScope, within, type Scope } from './scope.js';
 import type { Output } from './stage.js';
 import { dataOf } from './weigh.js';
@@ -26,25 +26,17 @@ export interface OutletOptions {
 
 export interface Outlet<R> {
   scope: Scope;
-  /** Aborted when the subscription ends, for whatever reason. */
+  /** See `Run.signal`. */
   signal: AbortSignal;
-  /** For a user's function. It is not aborted on success, which would fail a request that was given it. */
-  cancelled: AbortSignal;
-  /** False if the input comes straight from an operator that makes its values, with no `retry` between. */
-  inputMayRepeat: boolean;
+  /** The operator of ours that the values reach next. */
+  listener?: Listener;
   /**
    * Emits an output, waiting after each value until nothing holds it. Returns a promise only if it
    * could not finish at once.
    */
   send(output: Output<R>): Promise<void> | undefined;
-  /** Subscribes until `stop`, which ends even a source that emits while it is being subscribed. */
-  listen<T>(source: Observable<T>, observer: Observer<T>): void;
-  /** Unsubscribes from the sources, ahead of an error, and goes on emitting. */
-  stopListening(): void;
-  /** Whether the values end in a recording, which wants all that came before a failure. */
-  recorded: boolean;
   complete(): void;
-  /** Stops reading and emitting, ahead of an error. */
+  /** Stops emitting, ahead of an error. */
   stop(): void;
 }
 
@@ -61,15 +53,6 @@ function nextTask(): Promise<unknown> {
   });
 }
 
-/** Returns what a teardown threw. Left to RxJS, that would keep the pipeline from ending. */
-function release(subscription: Subscription): { error: unknown } | undefined {
-  try {
-    return void subscription.unsubscribe();
-  } catch (error) {
-    return { error: error instanceof UnsubscriptionError ? error.errors[0] : error };
-  }
-}
-
 export function createOutlet<R>(
   subscriber: Subscriber<R>,
   { makesValues, finite }: OutletOptions,
@@ -78,25 +61,21 @@ export function createOutlet<R>(
   if (makesValues) listeners.get(subscriber)?.onDirectInput();
   const scope = createScope(!listener);
   const controller = new AbortController();
-  const cancellation = new AbortController();
   let completed = false;
-  const upstream = new Subscription();
   let active: Iterator<R> | AsyncIterator<R> | undefined;
   let lastPause = performance.now();
   const watchingQueue = createQueueWatch(listener, scope);
-  if (finite) announceFinite(listener, scope, controller.signal);
+  if (finite) announceFinite(listener, scope, subscriber);
 
   function stop(): void {
     scope.closed = true;
-    controller.abort();
-    if (!completed) cancellation.abort();
+    if (!completed) controller.abort();
     const iterator = active;
     active = undefined;
     // A generator may be in mid-step. Nobody is left to hear of a failure in its clean-up.
     Promise.resolve()
       .then(() => iterator?.return?.())
       .catch(() => undefined);
-    upstream.unsubscribe();
   }
 
   function emit(value: R): Promise<unknown> | undefined {
@@ -140,49 +119,12 @@ export function createOutlet<R>(
     return scope.closed ? void stop() : emitLater(undefined);
   }
 
-  function listen<T>(source: Observable<T>, observer: Observer<T>): void {
-    if (scope.closed) return;
-    let own: Subscription;
-    const onDirectInput = (): void => void (outlet.inputMayRepeat = false);
-    new Observable<T>((inner) => {
-      listeners.set(inner, { recorded: outlet.recorded, scope, next: listener, onDirectInput });
-      upstream.add((own = inner));
-      return source.subscribe(inner);
-    }).subscribe({
-      next: observer.next,
-      error(error) {
-        release(own);
-        observer.error(error);
-      },
-      complete() {
-        const failure = release(own);
-        if (failure) observer.error(failure.error);
-        else observer.complete();
-      },
-    });
-  }
-
   function complete(): void {
-    const failure = release(upstream);
-    if (failure) return subscriber.error(failure.error);
     completed = true;
     // Operators such as `bufferCount` emit on completion.
     within(scope, () => subscriber.complete());
   }
 
-  const outlet: Outlet<R> = {
-    scope,
-    signal: controller.signal,
-    cancelled: cancellation.signal,
-    inputMayRepeat: true,
-    recorded: listener?.recorded ?? false,
-    send,
-    listen,
-    // The failure that led here is the one to report.
-    stopListening: () => void release(upstream),
-    stop: () => void release(new Subscription(stop)),
-    complete,
-  };
   subscriber.add(stop);
-  return outlet;
+  return { scope, signal: controller.signal, listener, send, complete, stop };
 }
