@@ -17,51 +17,41 @@ import {
   elementCount,
   inheritOrigins,
   invalidChunk,
-  isSource,
   origin,
-  refuseRows,
   resolveAxis,
 } from '@tensorcat/core/internal';
 import { isCutAcross } from './chunks.js';
+import { checkPiece, isChunk } from './placer.js';
+import { PieceQueue } from './piece-queue.js';
 
 /** Small pieces are copied into blocks of this size, which costs less than a copy of each. */
 const BLOCK_BYTES = 2 ** 16;
 const DEFAULT_SLAB_BYTES = 256 * 2 ** 20;
 
-export interface Queue<T> {
-  /** Indices received in all. */
-  received: number;
-  /** The index at the front. It may be ahead of `received`: what comes before it is dropped. */
-  position: number;
-  /** The size of one index. It is known once a piece has come. */
-  indexBytes?: number;
-  /** A piece's number of indices. */
-  measure(piece: T): number;
-  push(piece: T): void;
-  /** Refuses a stream that ends inside a piece. */
-  end?(): void;
-  /** Copies the first `length` indices into a new piece of `extent`, with padding after them. */
-  peek(length: number, extent?: number): T;
-  advance(length: number): void;
-  /** Counts indices that never came, and forgets those before them. Advance past them next. */
-  skip(length: number): void;
-  /** The pieces that it still refers to. */
-  held(): T[];
-}
-
 interface AxisQueueOptions {
   operator: string;
   axis: number;
   /** Given if pieces come uncopied. It gives what may be kept of one. */
-  hold?: (piece: Tensor) => Tensor;
+  hold?: <T>(piece: T) => T;
   maxBufferBytes?: number;
 }
 
-/** A tensor whose first `extent` indices are queued. A block has room for more. */
-interface Piece {
-  tensor: Tensor;
-  extent: number;
-  isBlock: boolean;
+/** What the first piece settles. One index of the axis is `runs` runs of `step` elements. */
+interface Layout {
+  first: TensorSpec;
+  axis: number;
+  step: number;
+  runs: number;
+  /** Whether the pieces were read from a table, and remember their columns. */
+  hasOrigins: boolean;
+}
+
+function layoutOf(piece: Tensor & Partial<TensorChunk>, givenAxis: number): Layout {
+  const { dtype, outputShape = piece.knownShape } = piece;
+  const axis = resolveAxis(givenAxis, piece.shape.length);
+  const shape = piece.shape.map((own, dim) => (dim === axis ? own : (outputShape?.[dim] ?? own)));
+  const [step, runs] = [elementCount(shape, axis + 1), elementCount(shape, 0, axis)];
+  return { first: { dtype, shape }, axis, step, runs, hasOrigins: defaultAxisOf(piece) === 0 };
 }
 
 function outOfOrder(chunk: TensorChunk, axis: number, expected: number): TensorcatError {
@@ -100,176 +90,119 @@ function createSlab(
     if (elements < elementCount(shape)) return undefined;
     const slab = allocate({ dtype, shape });
     for (const part of chunks) {
-      copyBox(
-        part,
-        origin(shape),
-        slab,
-        part.offset.with(axis, part.offset[axis]! - start),
-        part.shape,
-      );
+      const at = part.offset.with(axis, part.offset[axis]! - start);
+      copyBox(part, origin(shape), slab, at, part.shape);
     }
     return { ...slab, offset: origin(shape).with(axis, start), outputShape };
   };
 }
 
-export function createAxisQueue(options: AxisQueueOptions): Queue<Tensor> {
-  const { hold, maxBufferBytes = DEFAULT_SLAB_BYTES } = options;
-  let pieces: Piece[] = [];
-  /** The first piece that is still needed, and the index at which it starts. */
-  let head = 0;
-  let headStart = 0;
-  let count = 0;
-  /** From the first piece: elements after the axis in one run, and the number of those runs. */
-  let layout: { first: TensorSpec; axis: number; step: number; runs: number } | undefined;
-  let hasOrigins = false;
-  /** The block that small pieces are copied into. */
-  let block: Piece | undefined;
-  /** Blocks that have been read, and can be filled again. */
-  const spareBlocks: Tensor[] = [];
+export class AxisQueue extends PieceQueue<Tensor> {
+  private layout: Layout | undefined;
+  private count = 0;
+  /** The blocks that small pieces are copied into, and those that can be filled again. */
+  private readonly blocks = new WeakSet<Tensor>();
+  private readonly spareBlocks: Tensor[] = [];
+  /** The last piece, if that is a block. */
+  private block: Tensor | undefined;
   /** Where the next chunk must start. It is not known after a gap. */
-  let nextChunk: number | undefined = 0;
-  let slab: ReturnType<typeof createSlab> | undefined;
+  private nextChunk: number | undefined = 0;
+  private slab: ReturnType<typeof createSlab> | undefined;
 
-  function check(piece: Tensor): NonNullable<typeof layout> {
-    if (isSource(piece)) {
-      const message = `input ${count} is a source, not a tensor. Read it with fromSource.`;
-      throw new TensorcatError('INVALID_TENSOR', message, { input: count });
-    }
-    if (!layout) refuseRows(piece, options.operator);
-    checkTensor(piece, count);
-    if (layout) return layout;
-    const { dtype, shape } = piece;
-    const axis = resolveAxis(options.axis, shape.length);
-    hasOrigins = defaultAxisOf(piece) === 0;
-    const { outputShape, knownShape } = piece as TensorChunk;
-    const whole = shape.map((extent, dim) =>
-      dim === axis ? extent : ((outputShape ?? knownShape)?.[dim] ?? extent),
-    );
-    const [step, runs] = [elementCount(whole, axis + 1), elementCount(whole, 0, axis)];
-    queue.indexBytes = byteSize({ dtype, shape: [runs, step] });
-    return (layout = { first: { dtype, shape: whole }, axis, step, runs });
+  constructor(private readonly options: AxisQueueOptions) {
+    super();
   }
 
-  /** The chunk if it continues the one before, or the slab that it completes. */
-  function inOrder(given: TensorChunk, axis: number): Tensor | undefined {
-    let chunk: TensorChunk | undefined = given;
-    if (slab || isCutAcross(given, axis)) {
-      slab ??= createSlab(axis, nextChunk ?? given.offset[axis]!, maxBufferBytes);
-      chunk = slab((hold?.(given) as TensorChunk | undefined) ?? given);
-      if (!chunk) return undefined;
-      slab = undefined;
-    }
-    const start = chunk.offset[axis]!;
-    if (start !== (nextChunk ?? start)) throw outOfOrder(chunk, axis, nextChunk!);
-    const end = start + chunk.shape[axis]!;
-    nextChunk = end === chunk.outputShape?.[axis] ? 0 : end;
-    return chunk;
-  }
-
-  function copyIntoBlock({ data }: Tensor, extent: number): void {
-    const { first, axis, step, runs } = layout!;
-    if (!block || block.extent + extent > block.tensor.shape[axis]!) {
-      const shape = first.shape.with(axis, Math.floor(BLOCK_BYTES / queue.indexBytes!));
-      const tensor = spareBlocks.pop() ?? allocate({ dtype: first.dtype, shape });
-      pieces.push((block = { tensor, extent: 0, isBlock: true }));
-    }
-    const { tensor } = block;
-    const to = {
-      data: tensor.data,
-      start: block.extent * step,
-      stride: tensor.shape[axis]! * step,
-    };
-    copyRuns({ data, start: 0, stride: extent * step }, to, extent * step, runs);
-    block.extent += extent;
-  }
-
-  function push(given: Tensor): void {
-    const { first, axis } = check(given);
-    const isChunk = Array.isArray((given as TensorChunk).offset);
-    const piece = isChunk ? inOrder(given as TensorChunk, axis) : given;
+  push(given: Tensor): void {
+    const { operator, hold, axis: givenAxis } = this.options;
+    checkPiece(given, this.count, operator);
+    const { first, axis, step, runs, hasOrigins } = (this.layout ??= layoutOf(given, givenAxis));
+    this.indexBytes ??= byteSize({ dtype: first.dtype, shape: [runs, step] });
+    const piece = isChunk(given) ? this.inOrder(given, axis) : given;
     if (!piece) return;
-    checkJoinable(first, piece, count++, options.axis);
+    checkJoinable(first, piece, this.count++, givenAxis);
     const extent = piece.shape[axis]!;
     if (extent === 0) return;
     const bytes = piece.data.byteLength;
-    if (hold && !hasOrigins && bytes > 0 && bytes <= BLOCK_BYTES / 8) copyIntoBlock(piece, extent);
-    else {
-      pieces.push({
-        tensor: hold && piece === given ? hold(piece) : piece,
-        extent,
-        isBlock: false,
-      });
-      block = undefined;
-    }
-    queue.received += extent;
-    advance(0);
+    if (hold && !hasOrigins && bytes > 0 && bytes <= BLOCK_BYTES / 8)
+      return this.copyIntoBlock(piece, extent);
+    this.append(hold && piece === given ? hold(piece) : piece, extent);
   }
 
-  function peek(length: number, extent = length): Tensor {
-    const { first, axis, step, runs } = layout!;
+  /** The chunk if it continues the one before, or the slab that it completes. */
+  private inOrder(given: TensorChunk, axis: number): Tensor | undefined {
+    const { hold, maxBufferBytes = DEFAULT_SLAB_BYTES } = this.options;
+    let chunk: TensorChunk | undefined = given;
+    if (this.slab || isCutAcross(given, axis)) {
+      this.slab ??= createSlab(axis, this.nextChunk ?? given.offset[axis]!, maxBufferBytes);
+      chunk = this.slab(hold?.(given) ?? given);
+      if (!chunk) return undefined;
+      this.slab = undefined;
+    }
+    const start = chunk.offset[axis]!;
+    if (start !== (this.nextChunk ?? start)) throw outOfOrder(chunk, axis, this.nextChunk!);
+    const end = start + chunk.shape[axis]!;
+    this.nextChunk = end === chunk.outputShape?.[axis] ? 0 : end;
+    return chunk;
+  }
+
+  private copyIntoBlock({ dtype, shape, data }: Tensor, extent: number): void {
+    const { axis, step, runs } = this.layout!;
+    const room = Math.floor(BLOCK_BYTES / this.indexBytes!);
+    let piece = this.pieces.last;
+    if (!piece || piece.value !== this.block || piece.end + extent > piece.start + room) {
+      this.block = this.spareBlocks.pop() ?? allocate({ dtype, shape: shape.with(axis, room) });
+      this.blocks.add(this.block);
+      piece = { value: this.block, bytes: 0, start: this.received, end: this.received };
+      this.pieces.push(piece);
+    }
+    const to = {
+      data: piece.value.data,
+      start: (piece.end - piece.start) * step,
+      stride: room * step,
+    };
+    copyRuns({ data, start: 0, stride: extent * step }, to, extent * step, runs);
+    piece.end = this.received += extent;
+    this.advance(0);
+  }
+
+  protected override onRead(piece: Tensor): void {
+    if (this.blocks.has(piece)) this.spareBlocks.push(piece);
+  }
+
+  peek(length: number, extent = length): Tensor {
+    const { first, axis, step, runs, hasOrigins } = this.layout!;
     const result = allocate({ dtype: first.dtype, shape: first.shape.with(axis, extent) });
-    let [at, skip] = [head, queue.position - headStart];
-    for (let filled = 0; filled < length; at++, skip = 0) {
-      const { data, shape } = pieces[at]!.tensor;
-      const taken = Math.min(pieces[at]!.extent - skip, length - filled);
-      const from = { data, start: skip * step, stride: shape[axis]! * step };
+    const parts: Tensor[] = [];
+    for (let piece = this.pieces.first!, filled = 0; filled < length; piece = piece.next!) {
+      const { value, start, end } = piece;
+      const skip = this.position + filled - start;
+      const taken = Math.min(end - start - skip, length - filled);
+      const from = { data: value.data, start: skip * step, stride: value.shape[axis]! * step };
       const to = { data: result.data, start: filled * step, stride: extent * step };
       copyRuns(from, to, taken * step, runs);
+      parts.push(value);
       filled += taken;
     }
-    return hasOrigins
-      ? inheritOrigins(
-          pieces.slice(head, at).map(({ tensor }) => tensor),
-          result,
-        )
-      : result;
+    return hasOrigins ? inheritOrigins(parts, result) : result;
   }
 
-  function advance(length: number): void {
-    queue.position += length;
-    for (; head < pieces.length; head++) {
-      const end = headStart + pieces[head]!.extent;
-      if (end > queue.position || pieces[head] === block) break;
-      if (pieces[head]!.isBlock) spareBlocks.push(pieces[head]!.tensor);
-      headStart = end;
-    }
-    if (head > 0 && 2 * head >= pieces.length) [pieces, head] = [pieces.slice(head), 0];
+  measure(piece: Tensor): number {
+    checkTensor(piece, 'A dropped value');
+    const axis = resolveAxis(this.options.axis, piece.shape.length);
+    if (!isCutAcross(piece, axis)) return piece.shape[axis]!;
+    const problem = 'is a part of several indices, so it cannot be dropped. Leave out `overflow`.';
+    throw invalidChunk(piece as TensorChunk, problem);
   }
 
-  const queue: Queue<Tensor> = {
-    received: 0,
-    position: 0,
-    indexBytes: undefined,
-    push,
-    peek,
-    advance,
-    measure(piece) {
-      checkTensor(piece, 'A dropped value');
-      const axis = resolveAxis(options.axis, piece.shape.length);
-      if (!isCutAcross(piece, axis)) return piece.shape[axis]!;
-      throw invalidChunk(
-        piece as TensorChunk,
-        'is a part of several indices, so it cannot be dropped. Leave out `overflow`.',
-      );
-    },
-    end() {
-      if (!slab) return;
-      const message = `The stream ended inside index ${queue.received}: some of its chunks never came. Look for a filter or a take before this operator.`;
-      throw new TensorcatError('INCOMPLETE_OUTPUT', message);
-    },
-    skip(length) {
-      queue.received += length;
-      [pieces, head, headStart, block, nextChunk] = [[], 0, queue.received, undefined, undefined];
-    },
-    held: () => pieces.slice(head).map(({ tensor }) => tensor),
-  };
-  return queue;
-}
+  override end(): void {
+    if (!this.slab) return;
+    const message = `The stream ended inside index ${this.received}: some of its chunks never came. Look for a filter or a take before this operator.`;
+    throw new TensorcatError('INCOMPLETE_OUTPUT', message);
+  }
 
-/** Indices that wait to be read. */
-export function available({
-  received,
-  position,
-}: Pick<Queue<unknown>, 'received' | 'position'>): number {
-  return Math.max(0, received - position);
+  override skip(length: number): void {
+    super.skip(length);
+    this.nextChunk = undefined;
+  }
 }

@@ -11,7 +11,7 @@ import type { IntakeOptions } from '../pacing/intake.js';
 import { stageOperator } from '../pacing/operator.js';
 import type { Stage } from '../pacing/stage.js';
 import { createPlacer, type Placer } from './placer.js';
-import { createRowQueue } from './row-queue.js';
+import { RowQueue } from './row-queue.js';
 
 /** Chunks are let go as soon as the shape of the whole is known. */
 function collectTensor(placer: Placer): Stage<Tensor, Tensor> {
@@ -38,10 +38,10 @@ function collectTensor(placer: Placer): Stage<Tensor, Tensor> {
 }
 
 function collectRows(): Stage<Rows, Rows> {
-  const queue = createRowQueue();
+  const queue = new RowQueue();
   return {
     push: (rows) => void queue.push(rows),
-    held: queue.held,
+    held: () => queue.held(),
     end: () => [queue.peek(queue.received)],
   };
 }

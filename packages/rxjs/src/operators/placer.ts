@@ -15,6 +15,19 @@ import {
 import { slabAt, toChunk } from './chunks.js';
 import { createReplayCheck } from './replay.js';
 
+export const isChunk = (value: Tensor): value is TensorChunk =>
+  Array.isArray((value as TensorChunk).offset);
+
+/** Checks value number `input` of an operator that takes only tensors in memory. */
+export function checkPiece(value: Tensor, input: number, operator: string): void {
+  if (isSource(value)) {
+    const message = `Input ${input} is a source, not a tensor. Read it with fromSource or concatAlong.`;
+    throw new TensorcatError('INVALID_TENSOR', message, { input });
+  }
+  if (input === 0) refuseRows(value, operator);
+  checkTensor(value, input);
+}
+
 /** Turns what a pipeline emits into chunks that hold each element of one tensor once. */
 export interface Placer {
   place(value: Tensor): TensorChunk[];
@@ -33,13 +46,8 @@ export function createPlacer(run: { inputMayRepeat: boolean }): Placer {
 
   function place(value: Tensor): TensorChunk[] {
     const input = count++;
-    if (isSource(value)) {
-      const message = `Input ${input} is a source, not a tensor. Read it with fromSource or concatAlong.`;
-      throw new TensorcatError('INVALID_TENSOR', message, { input });
-    }
-    if (input === 0) refuseRows(value, 'A tensor sink');
-    checkTensor(value, input);
-    const plain = !Array.isArray((value as TensorChunk).offset);
+    checkPiece(value, input, 'A tensor sink');
+    const plain = !isChunk(value);
     if (input === 0 && plain) firstPlain = { dtype: value.dtype, shape: [...value.shape] };
     if (plain !== (firstPlain !== undefined)) {
       throw new TensorcatError(

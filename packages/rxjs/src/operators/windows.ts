@@ -17,8 +17,9 @@ import type { BufferOptions } from '../pacing/cap.js';
 import type { DelayOptions } from '../pacing/deadline.js';
 import { stageOperator } from '../pacing/operator.js';
 import type { Stage } from '../pacing/stage.js';
-import { available, createAxisQueue, type Queue } from './axis-queue.js';
-import { createRowQueue } from './row-queue.js';
+import { AxisQueue } from './axis-queue.js';
+import type { PieceQueue } from './piece-queue.js';
+import { RowQueue } from './row-queue.js';
 
 const ROW_OPTIONS = [
   ...['size', 'hop', 'partial', 'maxDelayMs', 'scheduler'],
@@ -59,6 +60,10 @@ function checkWindowOptions({ size, hop = size, partial = 'keep' }: WindowOption
   checkChoice('partial', partial, ['keep', 'pad', 'drop', 'error']);
 }
 
+function toWindow({ dtype, shape, data }: Tensor, start: number, filled: number): TensorWindow {
+  return { dtype, shape, data, start, filled };
+}
+
 /**
  * Windows of `size` indices, one every `hop`, across the borders of the inputs. Each is a copy.
  * Under a drop policy, the windows that a dropped input would have been in are left out whole.
@@ -71,26 +76,12 @@ export function windowAlong<T extends Tensor = Tensor>(
 ): OperatorFunction<T, NewWindow<T['dtype']>> {
   checkWindowOptions({ ...options });
   const { axis = 0, copy, maxBufferBytes } = options;
-  const label = ({ dtype, shape, data }: Tensor, start: number, filled: number): TensorWindow => ({
-    dtype,
-    shape,
-    data,
-    start,
-    filled,
+  const settings = { ...options, makesValues: true };
+  const operator: unknown = stageOperator<Tensor, TensorWindow>('windowAlong', settings, (run) => {
+    const hold = copy === false ? undefined : run.hold;
+    const queue = new AxisQueue({ operator: 'windowAlong', axis, maxBufferBytes, hold });
+    return { ...windowStage(queue, options, toWindow, false), copiesInput: true };
   });
-  const operator: unknown = stageOperator<Tensor, TensorWindow>(
-    'windowAlong',
-    { ...options, makesValues: true },
-    ({ hold }) => {
-      const queue = createAxisQueue({
-        operator: 'windowAlong',
-        axis,
-        maxBufferBytes,
-        hold: copy === false ? undefined : hold,
-      });
-      return { ...windowStage(queue, options, label, false), copiesInput: true };
-    },
-  );
   return operator as OperatorFunction<T, NewWindow<T['dtype']>>;
 }
 
@@ -108,7 +99,7 @@ export function windowRows<R extends Record<keyof R, RowField> = Rows>(
   checkWindowOptions({ ...options });
   const { maxDelayMs = Infinity, partial = 'keep' } = options;
   const operator: unknown = stageOperator<Rows, Rows>('windowRows', options, () => {
-    const queue = createRowQueue();
+    const queue = new RowQueue();
     const stage = windowStage(queue, options, (rows) => rows, maxDelayMs !== Infinity);
     // A table with no rows gives one empty window, which tells the sink of its columns.
     const isEmptyTable = (): boolean => queue.received === 0 && queue.indexBytes !== undefined;
@@ -122,7 +113,7 @@ export function windowRows<R extends Record<keyof R, RowField> = Rows>(
 
 /** With `timed`, a short window may be asked for whatever `partial` says of the last one. */
 function windowStage<T, W>(
-  queue: Queue<T>,
+  queue: PieceQueue<T>,
   { size, hop = size, partial = 'keep' }: WindowOptions,
   label: (piece: T, start: number, filled: number) => W,
   timed: boolean,
@@ -143,29 +134,29 @@ function windowStage<T, W>(
   }
 
   function* windows(): Generator<W> {
-    while (available(queue) >= size) yield take(size);
+    while (queue.available >= size) yield take(size);
   }
 
-  const holdsNew = (): boolean => available(queue) > 0 && queue.received > reached;
+  const holdsNew = (): boolean => queue.available > 0 && queue.received > reached;
 
   return {
     push(piece) {
       queue.push(piece);
-      return available(queue) >= size ? windows() : undefined;
+      return queue.available >= size ? windows() : undefined;
     },
-    measure: queue.measure,
-    held: queue.held,
+    measure: (piece) => queue.measure(piece),
+    held: () => queue.held(),
     // The windows that would touch the gap are left out, and the others stay where they were.
     skip(length) {
       queue.skip(length);
-      queue.advance(Math.ceil(available(queue) / hop) * hop);
+      queue.advance(Math.ceil(queue.available / hop) * hop);
       gathered = undefined;
     },
     gathering: () => (mayFlush && holdsNew() ? (gathered ??= {}) : undefined),
-    flush: () => [take(available(queue))],
+    flush: () => [take(queue.available)],
     end() {
       queue.end?.();
-      const [start, filled] = [queue.position, available(queue)];
+      const [start, filled] = [queue.position, queue.available];
       if (!holdsNew() || partial === 'drop') return undefined;
       if (partial !== 'error') return [take(filled)];
       throw new TensorcatError(

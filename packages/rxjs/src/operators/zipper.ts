@@ -10,12 +10,13 @@ import {
   resolveAxis,
 } from '@tensorcat/core/internal';
 import { TensorcatError, type Rows, type Tensor, type TensorChunk } from '@tensorcat/core';
-import { available, createAxisQueue, type Queue } from './axis-queue.js';
+import { AxisQueue } from './axis-queue.js';
 import { CHUNK_BYTES, joinParts, slabAt, toChunk, type JoinOptions } from './chunks.js';
 import type { MultiInputOptions } from '../pacing/backpressure.js';
 import type { Machine, Output, Run } from '../pacing/stage.js';
 import { weigh } from '../pacing/weigh.js';
-import { createRowQueue } from './row-queue.js';
+import type { PieceQueue } from './piece-queue.js';
+import { RowQueue } from './row-queue.js';
 import { zipRows } from './zip-rows.js';
 
 type Piece = Tensor | Rows;
@@ -48,8 +49,8 @@ export function createZipper(
 ): Machine<Piece, Piece> {
   const { axis, size, onUneven, along = 0, maxBufferBytes } = options;
   const operator = 'zipConcat, once a tensor has come,';
-  let queues: Queue<Piece>[] = names.map(() =>
-    createAxisQueue({ operator, axis: along, maxBufferBytes }),
+  let queues: PieceQueue<Piece>[] = names.map(
+    () => new AxisQueue({ operator, axis: along, maxBufferBytes }),
   );
   /** The first piece of any stream decides. */
   let takesRows: boolean | undefined;
@@ -65,9 +66,9 @@ export function createZipper(
   let chunkExtent: number | undefined;
 
   const needs = (stream: number): boolean =>
-    !ended[stream] && available(queues[stream]!) < (size ?? 1);
+    !ended[stream] && queues[stream]!.available < (size ?? 1);
   const queuedBytes = (stream: number): number =>
-    available(queues[stream]!) * (queues[stream]!.indexBytes ?? 0);
+    queues[stream]!.available * (queues[stream]!.indexBytes ?? 0);
 
   function push(stream: number, piece: Piece): void {
     const own = recent[stream]!;
@@ -76,13 +77,10 @@ export function createZipper(
     if (takesRows === undefined && (takesRows = isRows(piece))) {
       if (along !== 0)
         throw invalidOption('along', along, 'Rows arrive along axis 0. Leave it out.');
-      if (options.backend)
-        throw invalidOption(
-          'backend',
-          options.backend.name,
-          'Rows are joined on the CPU. Leave it out.',
-        );
-      queues = names.map(createRowQueue);
+      const { backend } = options;
+      if (backend)
+        throw invalidOption('backend', backend.name, 'Rows are joined on the CPU. Leave it out.');
+      queues = names.map(() => new RowQueue());
     }
     try {
       queues[stream]!.push(piece);
@@ -150,16 +148,16 @@ export function createZipper(
   }
 
   const countReady = (): number =>
-    queues.reduce((least, queue) => Math.min(least, available(queue)), Infinity);
+    queues.reduce((least, queue) => Math.min(least, queue.available), Infinity);
 
-  const hasShown = ({ indexBytes }: Queue<Piece>): boolean => indexBytes !== undefined;
+  const hasShown = ({ indexBytes }: PieceQueue<Piece>): boolean => indexBytes !== undefined;
 
   function next(): Output<Piece> {
     if (finished) return undefined;
     queues.forEach((queue, at) => ended[at] && queue.end?.());
     const ready = countReady();
     if (!chunkExtent && queues.every(hasShown)) chunkExtent = settle();
-    const short = queues.findIndex((queue, at) => ended[at] && available(queue) === ready);
+    const short = queues.findIndex((queue, at) => ended[at] && queue.available === ready);
     const long = short < 0 ? -1 : queues.findIndex((q) => q.received > queues[short]!.received);
     const last = short >= 0 && (onUneven === 'truncate' || (long < 0 && !ended.includes(false)));
     if (chunkExtent) {
@@ -185,7 +183,7 @@ export function createZipper(
     },
     drop(stream, bytes) {
       const queue = queues[stream]!;
-      const count = available(queue) - Math.max(size ?? 1, Math.floor(bytes / queue.indexBytes!));
+      const count = queue.available - Math.max(size ?? 1, Math.floor(bytes / queue.indexBytes!));
       if (count <= 0) return false;
       for (const each of queues) each.advance(count);
       onDrop({ stream: names[stream]!, count: (skipped += count) });

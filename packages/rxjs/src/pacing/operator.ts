@@ -13,7 +13,6 @@ interface Waiting<T> extends FifoEntry<T> {
   arrival: number;
   /** The measure of the values that were dropped just before it. */
   gap: number;
-  isHeld: boolean;
 }
 
 export function stageOperator<T, R>(
@@ -32,28 +31,37 @@ function withBacklog<T, R>(stage: Stage<T, R>, options: BufferOptions<T>, run: R
   const backlog = new Fifo<Waiting<T>>();
   const onDrop = run.guard(options.onDrop);
   const dropped = { count: 0, bytes: 0 };
+  /** The measure of the values that were dropped after the last entry. */
   let lastGap = 0;
   let state: 'open' | 'ending' | 'ended' = 'open';
   /** The value that the stage is working on, and when the last such value came. */
-  let inHand: Waiting<T> | undefined;
+  let inHand: T | undefined;
   let arrival = 0;
 
-  function enqueue(value: T, bytes: number, isHeld: boolean): void {
-    backlog.push({ value, bytes, isHeld, arrival: deadline?.now() ?? 0, gap: lastGap });
+  function takeGap(): number {
+    const gap = lastGap;
     lastGap = 0;
+    return gap;
+  }
+
+  function give(value: T, gap: number, isHeld: boolean): Output<R> {
+    if (gap > 0) stage.skip?.(gap);
+    inHand = value;
+    const output = stage.push(value, isHeld);
+    if (!output) inHand = undefined;
+    return output;
   }
 
   function next(afterWait: boolean): Output<R> {
+    inHand = undefined;
     for (;;) {
-      inHand = undefined;
       deadline?.track(stage.gathering?.(), arrival);
       const finished = stage.poll?.();
       if (finished) return finished;
       if (!backlog.first || scope.closed) break;
-      inHand = backlog.remove(backlog.first);
-      arrival = inHand.arrival;
-      if (inHand.gap > 0) stage.skip?.(inHand.gap);
-      const output = stage.push(inHand.value, inHand.isHeld);
+      const entry = backlog.remove(backlog.first);
+      arrival = entry.arrival;
+      const output = give(entry.value, entry.gap, true);
       if (output) return output;
     }
     if (state === 'ended' || run.failure || scope.closed) return undefined;
@@ -75,9 +83,12 @@ function withBacklog<T, R>(stage: Stage<T, R>, options: BufferOptions<T>, run: R
   }
 
   return {
-    push: (_, value) => enqueue(value, weigh(value), true),
-    pushIdle: (value) =>
-      enqueue(stage.copiesInput ? value : run.hold(value), 0, !stage.copiesInput),
+    push: (_, value) =>
+      backlog.push({ value, bytes: weigh(value), arrival: deadline?.now() ?? 0, gap: takeGap() }),
+    pushIdle(value) {
+      if (deadline) arrival = deadline.now();
+      return give(stage.copiesInput ? value : run.hold(value), takeGap(), !stage.copiesInput);
+    },
     end: () => void (state = 'ending'),
     next,
     drop,
@@ -86,7 +97,7 @@ function withBacklog<T, R>(stage: Stage<T, R>, options: BufferOptions<T>, run: R
       state = 'ended';
       return stage.poll ? stage.end?.() : stage.gathering?.() && stage.flush?.();
     },
-    held: () => [...backlog.values(), inHand?.value, ...(stage.held?.() ?? [])],
+    held: () => [...backlog.values(), inHand, ...(stage.held?.() ?? [])],
     needs: () => true,
     queuedBytes: () => backlog.bytes,
     // An empty backlog takes any value, however large.

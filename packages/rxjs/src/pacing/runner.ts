@@ -62,13 +62,15 @@ function start<T, R>(
   const upstream = new Subscription();
   // Several inputs are all subscribed first, so that synchronous ones show their whole lengths.
   let busy = inputs.length > 1;
+  let wasWoken = false;
   let hasMachineFailed = false;
   let aborted: Promise<void> | undefined;
 
   const mayRun = (input: Input): boolean => !busy && backpressure.mayRun(input);
 
   function wake(): void {
-    if (!busy) work();
+    if (busy) wasWoken = true;
+    else work();
   }
 
   function nextOutput(afterWait: boolean): Output<R> {
@@ -77,11 +79,11 @@ function start<T, R>(
   }
 
   /** Emits every result that is ready, and then lets the inputs go on that may. */
-  function work(afterWait = false): void {
+  function work(afterWait = false, output?: Output<R>): void {
     busy = true;
     backpressure.resetStallTimer();
     try {
-      for (let output; !scope.closed && (output = nextOutput(afterWait));) {
+      for (; !scope.closed && (output ??= nextOutput(afterWait)); output = undefined) {
         const sending = outlet.send(output);
         if (sending) return void sending.then(() => work(true), machineFailed);
       }
@@ -97,6 +99,20 @@ function start<T, R>(
     busy = false;
     for (const input of inputs) if (mayRun(input)) input.gate.open();
     deadline?.arm();
+  }
+
+  /** The short path, for a value that is only gathered: audio sends millions of them. */
+  function pushIdle(value: T): void {
+    // The machine may run a user's function, which may feed this operator.
+    busy = true;
+    wasWoken = false;
+    try {
+      const output = machine.pushIdle!(value);
+      if (output || wasWoken || deadline) work(false, output);
+      else busy = false;
+    } catch (error) {
+      machineFailed(error);
+    }
   }
 
   /** The first error is reported, after the clean-up, so whoever catches it finds no partial output. */
@@ -154,9 +170,9 @@ function start<T, R>(
     if (busy || !machine.pushIdle) {
       const burstBytes = cap.subscribing ? machine.queuedBytes(index) : undefined;
       machine.push(index, hold(value, burstBytes), producer !== undefined);
-    } else machine.pushIdle(value);
-    wake();
-    if (!scope.closed) enforceCap(input);
+      wake();
+      if (!scope.closed) enforceCap(input);
+    } else pushIdle(value);
     if (!scope.closed && !mayRun(input)) input.gate.hold(producer);
   }
 

@@ -31,8 +31,8 @@ export interface Run {
 export interface Machine<T, R> extends Pick<Stage<T, R>, 'keeps' | 'abort'> {
   /** The value may be kept. `paced`: its producer can be made to wait. */
   push(input: number, value: T, paced: boolean): void;
-  /** In place of `push`, when `next` will be called at once. The value has not been copied. */
-  pushIdle?(value: T): void;
+  /** In place of `push` and `next`, while nothing is queued. The value has not been copied. */
+  pushIdle?(value: T): Output<R>;
   end(input: number): void;
   /** The next result, if it is ready. For `afterWait`, see `Deadline.passed`. */
   next(afterWait: boolean): Output<R>;
