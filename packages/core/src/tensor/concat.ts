@@ -1,4 +1,4 @@
-import { elementSize, type DType, type TypedArray } from './dtype.js';
+import { ARRAY_TYPES, type DType, type TypedArray } from './dtype.js';
 import { describeInput, TensorcatError } from '../errors/errors.js';
 import { kernelFor } from '../kernel/select.js';
 import { allocateResult } from './memory.js';
@@ -6,7 +6,7 @@ import { planConcat, type ConcatPlan } from './plan.js';
 import { isNewMemoryCold } from './pool.js';
 import { formatShape, sameShape } from './shape.js';
 import type { NewTensor, PlanOptions, Tensor } from '../types.js';
-import { checkData, checkTensor } from './validate.js';
+import { checkData, checkTensor, hasPlainData } from './validate.js';
 
 export interface ConcatOptions<D extends DType = DType> extends PlanOptions {
   /** Receives the result, and is returned. It may not overlap an input. */
@@ -69,10 +69,13 @@ function checkedParts(
   inputs: readonly Tensor[],
   { dtype, rows, widths }: ConcatPlan,
 ): TypedArray[] {
-  const size = elementSize(dtype);
+  const type = ARRAY_TYPES[dtype];
+  const size = type.BYTES_PER_ELEMENT;
   const parts = new Array<TypedArray>(inputs.length);
   for (let index = 0; index < inputs.length; index++) {
-    parts[index] = checkData(inputs[index]!, index, (rows * widths[index]!) / size || 0);
+    const input = inputs[index]!;
+    const count = (rows * widths[index]!) / size || 0;
+    parts[index] = hasPlainData(input, type, count) ? input.data : checkData(input, index, count);
   }
   return parts;
 }

@@ -81,6 +81,13 @@ interface MaybeStrided extends TensorSpec {
   offset?: unknown;
 }
 
+/** The quick test, for calls with thousands of inputs. `checkData` judges whatever fails it. */
+export function hasPlainData(value: MaybeStrided, type: unknown, count: number): boolean {
+  const data = value.data as TypedArray | undefined;
+  const isUsual = (value.stride ?? value.strides ?? value.offset) === undefined;
+  return isUsual && count > 0 && data?.constructor === type && data?.length === count;
+}
+
 /** Checks the data of a value whose spec is sound. `count` is its number of elements. */
 export function checkData(value: MaybeStrided, role: Role, count: number): TypedArray {
   const { dtype, shape, offset } = value;
