@@ -122,6 +122,7 @@ export {
   fillRuns,
   type View,
 } from './tensor/copy-strided.js';
+export { fillResult } from './tensor/concat.js';
 export { createCoverage, invalidChunk } from './tensor/coverage.js';
 export { allocateResult, bytesOf, tensorFromBytes } from './tensor/memory.js';
 export { checkInputCount, checkJoinable, checkVolume } from './tensor/plan.js';

@@ -54,6 +54,11 @@ export async function concatAsync<D extends DType>(
   return out;
 }
 
+/** Runs the kernel on memory that `allocateResult` has just given. */
+export function fillResult(whole: TypedArray, parts: readonly TypedArray[], rows: number): void {
+  if (parts.length > 0) kernelFor(whole, rows).concat(whole, parts, rows, isNewMemoryCold());
+}
+
 /** Runs the kernel without blocking the event loop, where it can. */
 export async function concatParts(
   whole: TypedArray,

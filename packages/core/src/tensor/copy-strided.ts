@@ -1,6 +1,7 @@
 // Copies a box between two strided layouts in memory.
 import { kernelFor } from '../kernel/select.js';
 import { cellShape, origin, positionOf } from './box.js';
+import { fillResult } from './concat.js';
 import type { DType, TypedArray } from './dtype.js';
 import { allocateResult } from './memory.js';
 import { isNewMemoryCold } from './pool.js';
@@ -244,12 +245,12 @@ export function cutBox<D extends DType>(
     return part;
   }
   const { start, strides } = viewAt(from, offset);
-  let starts = [start];
-  for (let dim = 0; dim < cut; dim++) {
-    const steps = Array.from({ length: shape[dim]! }, (_, index) => index * strides[dim]!);
-    starts = starts.flatMap((at) => steps.map((step) => at + step));
+  const runs: TypedArray[] = [];
+  function addRuns(dim: number, at: number): void {
+    if (dim === cut) return void runs.push(from.data.subarray(at, at + run));
+    for (let index = 0; index < shape[dim]!; index++) addRuns(dim + 1, at + index * strides[dim]!);
   }
-  const runs = starts.map((at) => from.data.subarray(at, at + run));
-  kernelFor(part.data, 1).concat(part.data, runs, 1, isNewMemoryCold());
+  addRuns(0, start);
+  fillResult(part.data, runs, 1);
   return part;
 }

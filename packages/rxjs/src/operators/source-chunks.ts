@@ -1,9 +1,12 @@
 // The chunks of tensors whose shapes are known in advance: storage order, `outputShape` on all.
 import {
+  allocateResult,
+  bytesOf,
   createRangeMap,
   defaultAxisOf,
   denseStrides,
   elementCount,
+  fillResult,
   inputRanges,
   isSource,
   positionOf,
@@ -24,9 +27,9 @@ import {
   type TensorChunk,
   type TensorSource,
   type TensorSpec,
-  type TypedArray,
 } from '@tensorcat/core';
 import {
+  ASYNC_JOIN_BYTES,
   chunkLimit,
   joinParts,
   onHost,
@@ -85,38 +88,24 @@ export function concatChunks(
     axis: options.axis ?? defaultAxisOf(inputs?.[0]),
     limits: options.limits === true,
   });
-  const inMemory = !inputs.some(isSource);
-  if (!options.backend && !inMemory) return sourceChunks(whole, options, signal);
   const { dtype, axis } = whole.plan;
+  const limit = chunkLimit(dtype, options);
+  const isQuick = !inputs.some(isSource) && limit < ASYNC_JOIN_BYTES;
+  if (!options.backend && !isQuick) return sourceChunks(whole, options, signal);
   const map = createRangeMap(whole.plan);
-  const size = elementSize(dtype);
   const rangesOf = (box: Box): ReturnType<typeof inputRanges> =>
     inputRanges(map, startOf(whole, box), byteSize({ dtype, shape: box.shape }));
-
-  /** The inputs' shares of a box, as tensors. Neighbours of one extent share a shape. */
-  function partsOf(box: Box, shares: TypedArray[]): Tensor[] {
-    let shape = box.shape.with(axis, 1);
-    const indexElements = elementCount(shape);
-    return shares.map((data) => {
-      const extent = data.length / indexElements;
-      if (extent !== shape[axis]) shape = shape.with(axis, extent);
-      return { dtype, shape, data } as Tensor;
-    });
-  }
 
   /** There is nothing to wait for, so a chunk is made only when it is wanted, straight from the inputs. */
   async function* joinTensors(tensors: Tensor[]): AsyncGenerator<TensorChunk> {
     const outputShape = [...whole.shape];
-    for (const box of storageBoxes(whole, chunkLimit(dtype, options))) {
+    for (const box of storageBoxes(whole, limit)) {
+      const chunk = allocateResult({ dtype, shape: box.shape });
       const shares = rangesOf(box).map(({ input, byteOffset, length }) =>
-        tensors[input]!.data.subarray(byteOffset / size, (byteOffset + length) / size),
+        bytesOf(tensors[input]!.data, byteOffset, length),
       );
-      const parts = partsOf(box, shares);
-      const joined =
-        parts.length > 0
-          ? await joinParts(parts, axis, { limits: false }, signal)
-          : allocate(whole);
-      yield toChunk(joined, { offset: box.offset, outputShape });
+      fillResult(bytesOf(chunk.data), shares, elementCount(box.shape, 0, axis));
+      yield toChunk(chunk, { offset: box.offset, outputShape });
     }
   }
   if (!options.backend) return joinTensors([...inputs] as Tensor[]);
@@ -126,8 +115,11 @@ export function concatChunks(
     const chunk = allocate({ dtype, shape: box.shape });
     const portions = await readPortions(sources, rangesOf(box), chunk.data, { signal: stop });
     if (portions.length < 2) return onHost(chunk, options);
-    const shares = portions.map((bytes) => tensorFromBytes(chunk, bytes).data);
-    return joinParts(partsOf(box, shares), axis, options, stop);
+    const indexBytes = byteSize({ dtype, shape: box.shape.with(axis, 1) });
+    const parts = portions.map((bytes) =>
+      tensorFromBytes({ dtype, shape: box.shape.with(axis, bytes.length / indexBytes) }, bytes),
+    );
+    return joinParts(parts, axis, options, stop);
   }
   return chunksOf(whole, options, join, signal);
 }

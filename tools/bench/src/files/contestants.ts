@@ -16,7 +16,7 @@ import { checkJoin, type Shards } from './shards.js';
 
 /** These slow every start of Node, which would flatter the start-up ratio and burden the others. */
 export const PLAIN_NODE = { NODE_EXTRA_CA_CERTS: undefined, NODE_OPTIONS: undefined };
-const GROUPS = 2;
+const GROUPS = 4;
 const RUNS_IN_GROUP = 3;
 
 type Inputs = Shards & { paths: string[] };

@@ -136,7 +136,7 @@ export const run: Suite = async ({ quick, only: asked = '' }) => {
       'Arrow files and syncs them; `cat` copies the same files end to end, and does not sync. Each ' +
       'case holds 2 GiB, but for the 10,000 files of `[1000,27]`, which hold 1 GiB. The wide shards ' +
       'are four of `[131072,1024]`, and the odd widths are 37, 5, 101 and 9 columns. Each program runs ' +
-      'four times back to back, its output removed in between, and the first run is not counted. Two ' +
+      'four times back to back, its output removed in between, and the first run is not counted. Four ' +
       'such groups run in shuffled order, and the best times are compared: a virtual machine that ' +
       'returns free memory to its host can triple any run. `--only peers` adds NumPy and Dask, whose ' +
       'RSS counts mapped pages.',
