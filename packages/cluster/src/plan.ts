@@ -1,6 +1,11 @@
 // A job's plan as the queue holds it: io's, with names that every host shares, the version of each
 // object that is read, and the size of each file that is written.
-import type { Context, TensorSpec } from '@tensorcat/core';
+import {
+  TensorcatError,
+  type Context,
+  type ContextOptions,
+  type TensorSpec,
+} from '@tensorcat/core';
 import { forEachConcurrently, sumOf } from '@tensorcat/core/internal';
 import type {
   JobInputs,
@@ -36,22 +41,18 @@ import {
 /** A worker refuses any other, since it would ignore the fields that it does not know. */
 export const PLAN_VERSION = 5;
 
-/** The options that concern one process, which a job on many hosts has no use for. */
+/** Options that workers could not honour. */
+const REFUSED = ['http', 'dryRun', 'backend', 'rows'] as const;
+
+/** Those, and the options that concern one process, which a job on many hosts has no use for. */
 type Local =
+  | (typeof REFUSED)[number]
+  | keyof ContextOptions
   | 'context'
-  | 'memory'
-  | 'scratchFolder'
-  | 'signal'
-  | 'onWarning'
-  | 'onProgress'
-  | 'http'
   | 'redirect'
-  | 'dryRun'
   | 'resume'
   | 'durable'
-  | 'backend'
-  | 'fallback'
-  | 'rows';
+  | 'fallback';
 
 type PlanJobOptions = Pick<JobOptions, 'signal' | 'onWarning'>;
 
@@ -101,10 +102,11 @@ export interface PlannedJob {
   result: JobResult | MergeResult;
 }
 
-async function withSharedLocations<T extends { location: string }>(items: T[]): Promise<T[]> {
+async function withSharedLocations<T extends object>(items: readonly T[]): Promise<T[]> {
   const shared = [...items];
   await forEachConcurrently(items.entries(), OPENS_AT_ONCE, async ([at, item]) => {
-    shared[at] = { ...item, location: await sharedLocation(item.location, 'input') };
+    if ('location' in item)
+      shared[at] = { ...item, location: await sharedLocation(item.location as string, 'input') };
   });
   return shared;
 }
@@ -132,11 +134,7 @@ async function shareJob(job: Job, context: Context): Promise<PlannedJob> {
       files.push({ location, size: await dataBytesOf(file.dataset), whole: true });
   }
   const inputs = await withSharedLocations(plan.inputs);
-  const modelFiles = await Promise.all(
-    (plan.modelFiles ?? []).map(async (file) =>
-      'text' in file ? file : { ...file, location: await sharedLocation(file.location, 'input') },
-    ),
-  );
+  const modelFiles = await withSharedLocations(plan.modelFiles ?? []);
   const written = files.map(({ size }, at) => ({
     ...(encoded[at] ?? encoded[0]!),
     size,
@@ -160,6 +158,11 @@ export async function planQueuedJob(
   { inputs, operation = 'concat', storeUrls, ...given }: ClusterRequest,
   { signal, onWarning }: PlanJobOptions,
 ): Promise<PlannedJob> {
+  for (const name of REFUSED) {
+    const remedy = `Workers cannot take \`${name}\`. Leave it out, or work without the queue.`;
+    if ((given as JobRequest)[name])
+      throw new TensorcatError('INVALID_OPTION', remedy, { option: name });
+  }
   const request: JobRequest = {
     ...given,
     operation,
@@ -170,7 +173,9 @@ export async function planQueuedJob(
     checkInput: (location) => sharedLocation(location, 'input'),
   };
   const planned = await withJob(inputs, request, shareJob).catch(explainRedirect);
-  const signed = planned.plan.objects.find(({ location }) => /^https?:[^#]*\?/i.test(location));
+  const { inputs: named, objects } = planned.plan;
+  // An input that gives the output nothing is no object, but the plan still names it.
+  const signed = [...named, ...objects].find(({ location }) => /^https?:[^#]*\?/i.test(location));
   if (!signed || storeUrls) return planned;
   const reason = 'its query may be a signature, which anyone who reads the queue could use.';
   throw notShared(signed.location, `${reason} Give an s3:// URL, or pass \`storeUrls: true\`.`);

@@ -1,4 +1,5 @@
 // Whoever can write to the queue can send anything, so a worker checks every field that it takes.
+// A field that is not listed here does not reach it, so each list `satisfies` its type's keys.
 import { isAbsolute } from 'node:path';
 import { DTYPES, TensorcatError } from '@tensorcat/core';
 import { describeValue } from '@tensorcat/core/internal';
@@ -6,7 +7,9 @@ import { rangeCount } from '@tensorcat/io';
 import * as v from 'valibot';
 import { MAX_RANGES, rangesOf, type JobData, type QueuedOutput } from './job.js';
 import { isRemote } from './locations.js';
-import { PLAN_VERSION } from './plan.js';
+import { PLAN_VERSION, type JobPlan } from './plan.js';
+
+type Fields<T> = Record<keyof T, unknown>;
 
 const integer = v.pipe(v.number(), v.safeInteger());
 const count = v.pipe(integer, v.minValue(0));
@@ -37,7 +40,7 @@ const INPUT = v.object({
     ),
   ),
   tensor: v.optional(v.object({ dtype, shape })),
-});
+} satisfies Fields<JobPlan['inputs'][number]>);
 
 const ENTRY = v.object({
   name: v.string(),
@@ -48,7 +51,7 @@ const ENTRY = v.object({
       sections: v.optional(v.array(positive)),
       replicas: v.optional(v.union([positive, v.array(positive)])),
       length: v.optional(positive),
-    }),
+    } satisfies Fields<Extract<JobPlan['entries'][number]['rule'], object>>),
   ]),
   pattern: text,
   fromOffsets: flag,
@@ -58,7 +61,7 @@ const ENTRY = v.object({
   shape: v.optional(shape),
   metadata: pairs,
   dimNames: v.optional(names),
-});
+} satisfies Fields<JobPlan['entries'][number]>);
 
 const PLAN = v.object({
   version: v.literal(PLAN_VERSION),
@@ -98,14 +101,14 @@ const PLAN = v.object({
     batchBytes: v.optional(positive),
     plainList: flag,
     compression: text,
-  }),
+  } satisfies Fields<Omit<JobPlan['encoding'], 'metadata'>>),
   objects: v.array(v.object({ location, version: v.string() })),
   files: v.array(v.object({ location, size: count, whole: flag })),
   size: count,
   dtype: v.optional(dtype),
   shape: v.optional(shape),
   rows: v.optional(count),
-});
+} satisfies Fields<JobPlan>);
 
 const STAGED = v.object({
   location,
@@ -117,7 +120,7 @@ const STAGED = v.object({
   replaces: text,
   file: text,
   inNewFolder: flag,
-});
+} satisfies Fields<QueuedOutput>);
 
 const RESULT = v.object({
   index: count,

@@ -1,4 +1,12 @@
-import { mkdirSync, readFileSync, renameSync, rmSync, utimesSync, writeFileSync } from 'node:fs';
+import {
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { planJob } from '@tensorcat/cluster';
 import { castSource, concatSources, readTensor, stackSources } from '@tensorcat/core';
@@ -232,12 +240,18 @@ test('a worker that fails alone never fails the job, though it has used up its a
 });
 
 test('a bad request is refused before anything is queued', async (context) => {
-  const { cluster, request, run, expectOnly } = await useCluster(context);
+  const { cluster, root, request, run, expectOnly } = await useCluster(context);
   await expect(run({ axis: 0 })).rejects.toThrow(/in-1\.npy \(input 1\).*Axis 1 would fit/);
   await expect(run({ inputs: [] })).rejects.toMatchObject({ code: 'NO_INPUTS' });
   await expect(run({ inputs: ['-'] })).rejects.toThrow(/cannot be given to workers/);
   await expect(run({ output: '-' })).rejects.toThrow(/cannot be given to workers/);
   await expect(run({}, { rangeBytes: 0 })).rejects.toMatchObject({ code: 'INVALID_OPTION' });
+  for (const local of [{ dryRun: true }, { rows: true }, { http: { headers: { cookie: 'a' } } }])
+    await expect(run(local)).rejects.toMatchObject({ option: Object.keys(local)[0] });
+  const output = join(root, 'in-part-{}.npy');
+  for (const at of '01') symlinkSync(request.inputs[2], output.replace('{}', at));
+  const twice = { operation: 'split', inputs: [request.inputs[0]], output, parts: 2, force: true };
+  await expect(run(twice)).rejects.toThrow(/Two outputs are both/);
   expect(await cluster.list()).toEqual([]);
   expectOnly();
   const plan = await planJob(request);

@@ -1,8 +1,9 @@
 import { cpSync, readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { planJob } from '@tensorcat/cluster';
 import { toSource } from '@tensorcat/core';
-import { randomTensor, requireMinio } from '@tensorcat/fixtures';
-import { diffFiles, mergeFiles, writeDataset } from '@tensorcat/io';
+import { randomTensor, requireMinio, serveGated, temporaryFolder } from '@tensorcat/fixtures';
+import { diffFiles, mergeFiles, writeDataset, writeTensor } from '@tensorcat/io';
 import { expect, test, vi } from 'vitest';
 import { newJobId } from '../src/client/submit.js';
 import { useCluster } from './setup.js';
@@ -142,6 +143,23 @@ test('workers write shards to a bucket, and cut them again from there', async (c
       equal: true,
       entries: 2,
     });
+});
+
+test('a signed URL is refused also where its input gives the output nothing', async (context) => {
+  const root = temporaryFolder(context);
+  const [rank] = await writeRanks(root);
+  const extra = join(root, 'extra.safetensors');
+  await writeTensor(extra, randomTensor('int8', [3]), { column: 'step' });
+  const { url } = await serveGated(context, readFileSync(extra));
+  const request = {
+    operation: 'merge',
+    inputs: [rank, `${url}?signature=secret`],
+    output: join(root, 'out.safetensors'),
+    rules: { step: 'skip' },
+    asGiven: true,
+  } as const;
+  await expect(planJob(request)).rejects.toThrow(/pass `storeUrls: true`/);
+  expect((await planJob({ ...request, storeUrls: true })).objects).toHaveLength(1);
 });
 
 test('no job id reads as an integer', () => {

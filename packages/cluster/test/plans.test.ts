@@ -55,6 +55,7 @@ test('workers write what a local run does, for every kind of plan', async (conte
     'depth.arrow': { inputs: timed, axis: 'depth' },
     '{}.npy': { inputs: request.inputs, axis: 1, sizes: [2, -1, 3] },
     '{}.parquet': { inputs: tables, parts: 7 },
+    'few-{}.parquet': { inputs: tables, sizes: [1, 3, -1] },
     'groups-{}.parquet': { inputs: tables, sizes: [1000, 250, 250, 500, -1] },
     'hive-{}.arrow': { inputs: [join(root, 'in-hive')], partSize: 50_000 },
     'text-{}.arrows': { inputs: shards('arrow', 'text-'), sizes: ['80%', '20%'] },

@@ -3,9 +3,15 @@ import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { TensorcatError } from '@tensorcat/core';
-import { checkCount, forEachConcurrently } from '@tensorcat/core/internal';
-import { outputStoreFor, type JobOptions, type JobResult, type MergeResult } from '@tensorcat/io';
-import { isModelFolder, withFoldersOf } from '@tensorcat/io/internal';
+import { checkCount } from '@tensorcat/core/internal';
+import type { BeginOptions, JobOptions, JobResult, MergeResult } from '@tensorcat/io';
+import {
+  checkDistinct,
+  isModelFolder,
+  stageSet,
+  storedOutputOf,
+  withFoldersOf,
+} from '@tensorcat/io/internal';
 import type { Connection } from '../connection.js';
 import {
   CANCELLED,
@@ -17,7 +23,7 @@ import {
   type CommitResult,
   type QueuedOutput,
 } from '../job.js';
-import { isRemote, OPENS_AT_ONCE, versionOfAll } from '../locations.js';
+import { isRemote, versionOfAll } from '../locations.js';
 import { PLAN_VERSION, planQueuedJob, type ClusterRequest, type JobPlan } from '../plan.js';
 import { parseStaged } from '../validate.js';
 import { fetchJob } from './status.js';
@@ -100,53 +106,72 @@ export async function submitJob(
   checkCount('rangeBytes', rangeBytes);
   checkCount('attempts', attempts);
   const { plan, result } = await planQueuedJob(request, options);
-  const queuing = { ...options, rangeBytes, attempts, force: request.force };
   const earlier = await joinEarlier(connection, plan);
-  return { ...(earlier ?? (await queueJob(connection, plan, queuing))), result };
+  if (earlier) return { ...earlier, result };
+  // The queue never asks for a finished range again, so it must outlive its worker's host.
+  const staging = { force: request.force, durable: true, signal: options.signal };
+  const staged = await stageOutputs(plan, {
+    ...staging,
+    rangeBytes: rangeBytesFor(plan, rangeBytes),
+  });
+  return { ...(await queueJob(connection, plan, staged, attempts)), result };
 }
 
 /** The last range of each file may be short. */
-function rangeBytesFor(plan: JobPlan, wish: number): number {
+function rangeBytesFor(plan: JobPlan, preferred: number): number {
   const count = plan.files.length;
   if (count > MAX_RANGES) {
     const message = `That makes ${count} files, and a job may have ${MAX_RANGES}. Make fewer and larger ones.`;
     throw new TensorcatError('LIMIT_EXCEEDED', message, { limit: MAX_RANGES });
   }
-  return Math.ceil(Math.max(wish, plan.size / (MAX_RANGES - count + 1)) / PAGE_BYTES) * PAGE_BYTES;
+  return (
+    Math.ceil(Math.max(preferred, plan.size / (MAX_RANGES - count + 1)) / PAGE_BYTES) * PAGE_BYTES
+  );
+}
+
+async function stageOutputs(plan: JobPlan, options: BeginOptions): Promise<QueuedOutput[]> {
+  const inFolders = isModelFolder(plan) ? plan.files.map(({ location }) => location) : [];
+  const inNewFolders = inFolders.filter((file) => !isRemote(file) && !existsSync(dirname(file)));
+  return withFoldersOf(inNewFolders, async () => {
+    const targets = await Promise.all(
+      plan.files.map(async ({ location, size, whole }) => ({
+        ...(await storedOutputOf(location)),
+        size: whole ? 0 : size,
+      })),
+    );
+    checkDistinct(targets);
+    const staged = await stageSet(targets, options);
+    return staged.map((one, at) => ({
+      ...one,
+      inNewFolder: inNewFolders.includes(targets[at]!.name),
+    }));
+  });
 }
 
 async function queueJob(
   connection: Connection,
   plan: JobPlan,
-  { rangeBytes, attempts, force, signal }: SubmitOptions & { rangeBytes: number; force?: boolean },
+  staged: QueuedOutput[],
+  attempts: number,
 ): Promise<Queued> {
-  // The queue never asks for a finished range again, so it must outlive its worker's host.
-  const staging = { force, durable: true, rangeBytes: rangeBytesFor(plan, rangeBytes), signal };
   const id = newJobId(outputKey(plan).slice(0, 8));
-  const outputs: QueuedOutput[] = [];
   let accepted: string | undefined;
-  const inFolders = isModelFolder(plan) ? plan.files.map(({ location }) => location) : [];
-  const inNewFolders = inFolders.filter((file) => !isRemote(file) && !existsSync(dirname(file)));
   try {
-    await withFoldersOf(inNewFolders, () =>
-      forEachConcurrently(plan.files.entries(), OPENS_AT_ONCE, async ([at, file]) => {
-        const store = await outputStoreFor(file.location);
-        const staged = await store.begin(file.location, file.whole ? 0 : file.size, staging);
-        outputs[at] = { ...staged, inNewFolder: inNewFolders.includes(file.location) };
-      }),
+    const parent = await connection.queue.add(
+      PARENT_TASK,
+      { plan, staged },
+      {
+        attempts,
+        stackTraceLimit: 0,
+        jobId: id,
+        deduplication: { id: outputKey(plan) },
+        removeOnComplete: RETENTION,
+        removeOnFail: RETENTION,
+      },
     );
-    const data = { plan, staged: outputs };
-    const parent = await connection.queue.add(PARENT_TASK, data, {
-      attempts,
-      stackTraceLimit: 0,
-      jobId: id,
-      deduplication: { id: outputKey(plan) },
-      removeOnComplete: RETENTION,
-      removeOnFail: RETENTION,
-    });
     accepted = parent.id!;
   } finally {
-    if (accepted !== id) await discardStaging(connection.queue, id, outputs.filter(Boolean));
+    if (accepted !== id) await discardStaging(connection.queue, id, staged);
   }
   // Of two submissions at the same moment, BullMQ takes one and gives both its id.
   return accepted === id ? { id, joined: false } : joinRunning(connection, accepted, plan);

@@ -15,7 +15,6 @@ import {
 import { describeLocation, openTensor, type OpenOptions } from '@tensorcat/io';
 import {
   build,
-  closeInputs,
   datasetOfTensor,
   encodeFile,
   joinsOneTensor,
@@ -42,10 +41,8 @@ export interface OpenPlan {
   close(): Promise<void>;
 }
 
-interface Inputs {
-  datasets: Dataset[];
-  close(): Promise<void>;
-}
+/** What a job has open. It is closed from last to first. */
+type Held = { close(): Promise<void> }[];
 
 interface Opening {
   roots: Roots;
@@ -85,55 +82,40 @@ function openingOf({ as, raw, objects }: JobPlan, roots: Roots, context: Context
 }
 
 /** The tensor that the plan describes. Its file is opened when a range first needs it. */
-function lazyTensor(input: PlannedInput, { roots, options, check }: Opening): TensorSource {
+function openLazily(input: PlannedInput, { roots, options, check }: Opening, held: Held): Dataset {
   const { location, select, offset, tensor } = input;
   let opened: TensorSource | undefined;
   const open = loadOnce(async () => {
     const source = await openTensor(await locate(input, roots), { select, offset, ...options });
-    try {
-      await check([source]);
-      if (source.dtype !== tensor!.dtype || !sameShape(source.shape, tensor!.shape))
-        throw inputChanged(input);
-    } catch (error) {
-      await source.close();
-      throw error;
-    }
+    held.unshift(source);
+    await check([source]);
+    if (source.dtype !== tensor!.dtype || !sameShape(source.shape, tensor!.shape))
+      throw inputChanged(input);
     return (opened = source);
   });
   async function findExtent(byteOffset: number, most: number): Promise<Extent> {
     return isRemote(location) ? opaque(most) : extentAt(await open(), byteOffset, most);
   }
-  return {
+  return datasetOfTensor({
     ...tensor!,
     name: describeLocation(location),
     read: withExtents(findExtent, async (...args) => (await open()).read(...args)),
     locate: (byteOffset, length) => opened?.locate?.(byteOffset, length),
-    close: async () => opened?.close?.(),
-  };
-}
-
-function lazyInputs(plan: JobPlan, opening: Opening): Inputs {
-  const sources = plan.inputs.map((input) => lazyTensor(input, opening));
-  return {
-    datasets: sources.map((source) => datasetOfTensor(source)),
-    close: async () => void (await Promise.allSettled(sources.map((source) => source.close!()))),
-  };
+  });
 }
 
 /** A table's footer, or a header of named tensors, draws on every input, so all are opened. */
-async function allInputs(plan: JobPlan, { roots, options }: Opening): Promise<Inputs> {
+async function openAll(plan: JobPlan, { roots, options }: Opening, held: Held): Promise<Dataset[]> {
   await checkUnchanged(plan, roots, options.context!.signal);
   const refs = await Promise.all(
     plan.inputs.map(async (input) => ({ ...input, location: await locate(input, roots) })),
   );
   const isMerge = plan.operation === 'merge';
   const opened = await openInputs(refs, { ...options, schemaOnly: !isMerge });
-  return {
-    datasets: opened.map(({ dataset, select }) =>
-      isMerge ? rankOf(dataset, select, plan.prefix) : dataset,
-    ),
-    close: () => closeInputs(opened),
-  };
+  return opened.map(({ dataset, select }) => {
+    held.push(dataset);
+    return isMerge ? rankOf(dataset, select, plan.prefix) : dataset;
+  });
 }
 
 /** Refuses a job with any input outside the roots, whether or not this worker would read it. */
@@ -143,15 +125,17 @@ export async function openPlan(plan: JobPlan, roots: Roots, context: Context): P
   });
   const opening = openingOf(plan, roots, context);
   const isLazy = joinsOneTensor(plan);
-  const inputs = await (isLazy ? lazyInputs : allInputs)(plan, opening);
-  const held: Pick<Inputs, 'close'>[] = [inputs];
+  const held: Held = [];
   async function close(): Promise<void> {
-    for (const one of held.toReversed()) await one.close();
+    for (const one of held.toReversed()) await one.close().catch(() => undefined);
   }
   try {
+    const inputs = isLazy
+      ? plan.inputs.map((input) => openLazily(input, opening, held))
+      : await openAll(plan, opening, held);
     for (const file of plan.modelFiles ?? []) if ('location' in file) await locate(file, roots);
     // A worker reads ranges from all over the output, so a first pass through scratch would not pay.
-    const built = await build(plan, inputs.datasets, context, concatSources, { redirect: 'error' });
+    const built = await build(plan, inputs, context, concatSources, { redirect: 'error' });
     held.push(built);
     if (built.files.length !== plan.files.length) throw invalidJob('its parts and files differ');
     let last: { output: number; file: Encoded } | undefined;

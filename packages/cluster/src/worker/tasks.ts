@@ -1,7 +1,7 @@
 // What a worker does. Delivery is at least once, so every step is safe to repeat.
-import { blocksOf, readBlocks, sumOf } from '@tensorcat/core/internal';
+import { blocksOf, sumOf } from '@tensorcat/core/internal';
 import { outputStoreFor, rangeCount, rangeOf, type StagedOutput } from '@tensorcat/io';
-import { commitSet, stagingLost, type Encoded } from '@tensorcat/io/internal';
+import { chunksOf, commitSet, stagingLost } from '@tensorcat/io/internal';
 import type { Job, Queue } from 'bullmq';
 import {
   decodeFailure,
@@ -17,8 +17,13 @@ import {
   type QueuedOutput,
 } from '../job.js';
 import { isRemote, versionOfAll } from '../locations.js';
-import { parseJobData, parseRangeIndex, parseResults, parseStaged } from '../validate.js';
-import type { RangeResult } from '../validate.js';
+import {
+  parseJobData,
+  parseRangeIndex,
+  parseResults,
+  parseStaged,
+  type RangeResult,
+} from '../validate.js';
 import type { OpenJob, TaskContext } from './job-cache.js';
 import { checkUnchanged } from './open-plan.js';
 import { confine, type Roots } from './roots.js';
@@ -45,13 +50,6 @@ async function stageAgain(parent: Job, output: number, first: StagedOutput): Pro
   throw stagingLost(first.location);
 }
 
-async function* chunksOf(file: Encoded, signal: AbortSignal): AsyncGenerator<Uint8Array> {
-  for await (const chunk of file.kind === 'ranged' ? readBlocks(file, 0, file.size) : file.chunks) {
-    signal.throwIfAborted();
-    yield chunk;
-  }
-}
-
 export async function writeRange(
   { roots, rangeMemory: memory }: TaskContext,
   job: OpenJob,
@@ -68,11 +66,8 @@ export async function writeRange(
   const file = await job.encode(output);
   if (file.kind === 'sequential' || job.plan.files[output]!.whole) {
     const own = task.attemptsStarted > 1 ? await stageAgain(job.parent, output, staged) : staged;
-    const filled = await store.writeChunks(own, chunksOf(file, signal), {
-      memory,
-      signal,
-      context,
-    });
+    const options = { memory, signal, context };
+    const filled = await store.writeChunks(own, chunksOf(file, options), options);
     await job.release(output);
     return { index, staged: filled.staged, receipts: [...filled.receipts] };
   }

@@ -173,7 +173,9 @@ export async function* chunksOf(
 export async function dataBytesOf(dataset: DecodedDataset): Promise<number> {
   const { entries, table } = dataset;
   if (!table) return sumOf(entries.map(({ spec }) => (spec ? byteSize(spec) : 0)));
-  return (await loadArrow()).estimateTableBytes(dataset, 0, await table.countRows());
+  return Math.ceil(
+    await (await loadArrow()).estimateTableBytes(dataset, 0, await table.countRows()),
+  );
 }
 
 /** Each part of a split asks for the files of the same join. */
