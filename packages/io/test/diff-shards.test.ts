@@ -75,7 +75,12 @@ for name, order in dict(up=['low', 'high'], down=['high', 'low']).items():
     save(name + '.arrow', pa.table({'level': pd.Categorical(['low', 'high'], order, ordered=True)}))
 shards('rates', [pa.table({'id': [n]}, metadata={'rate': str(n)}) for n in (1, 2)])
 save('rates.parquet', pa.table({'id': [1, 2]}, metadata={'rate': '1'}))
-for name, last in dict(words='b', other='c').items(): np.savez(name, x=[1, 2], names=['a', last])
+for name, last in dict(words='b', other='c').items():
+    np.savez(name, x=[1, 2], names=[['ab', 'é'], ['a', 'a' + last]], codes=[b'x'], z=[1 + 2j])
+    for copy in name + '-objects', name + '-copy': np.savez(copy, x=[1, 2], names=np.array(['a', last], object))
+np.savez_compressed('turned', x=[1, 2], names=np.asfortranarray([['ab', 'é'], ['a', 'ab']]), codes=[b'x'], z=[1 + 2j])
+np.savez('parts', z=np.array([[1., 2.]]))
+np.savez('more-objects', names=np.array(['a', 'b'], object), x=[1, 3])
 print(json.dumps(cases))
 `;
 
@@ -114,7 +119,13 @@ test('diff finds whatever a join of shards lost or changed', async (context) => 
   expect(await diff('hive', 'hive-wrong.parquet')).toMatchObject({ name: 'kind', index: [1] });
   expect(await diff('frames', 'frames.parquet')).toBeUndefined();
   expect(await diff('frames', 'frames-fewer.parquet')).toMatchObject({ kind: 'name', name: 'doc' });
-  await expect(diff('words.npz', 'other.npz')).rejects.toMatchObject({ code: 'UNSUPPORTED_TYPE' });
+  expect(await diff('words.npz', 'turned.npz')).toBeUndefined();
+  const word = { name: 'names', index: [1, 1, 1], a: 'b', b: 'c' };
+  expect(await diff('words.npz', 'other.npz', { atol: 1 })).toMatchObject(word);
+  expect(await diff('words.npz', 'parts.npz', { select: 'z' })).toMatchObject({ kind: 'dtype' });
+  expect(await diff('words-objects.npz', 'words-copy.npz')).toBeUndefined();
+  expect(await diff('more-objects.npz', 'words-objects.npz')).toMatchObject({ name: 'x' });
+  await expect(diff('words-objects.npz', 'other-objects.npz')).rejects.toThrow(/pickled/);
   expect(await diff('up.arrow', 'down.arrow')).toMatchObject({ kind: 'dtype', name: 'level' });
   expect((await diff('rates', 'rates.parquet'))!.message).toContain('`dropMetadata: ["rate"]`');
   expect(await diff('rates', 'rates.parquet', { dropMetadata: ['rate'] })).toBeUndefined();

@@ -127,6 +127,62 @@ test.for([
   await merge(files, { asGiven: true });
 });
 
+/** As PyTorch saves these shapes from `ranks` ranks, with each name in a file of its own. */
+function saveSharded(folder: string, shapes: Record<string, number[]>, ranks: number): string[][] {
+  mkdirSync(path(folder), { recursive: true });
+  const padded = (count: number) => String(count).padStart(5, '0');
+  const all = Object.entries(shapes);
+  return Array.from({ length: ranks }, (_, rank) =>
+    all.map(([name, [rows, ...rest]], at) => {
+      const step = Math.ceil(rows / ranks);
+      const from = Math.min(rows, step * rank);
+      const shape = [Math.min(step, rows - from), ...rest];
+      const size = shape.reduce((a, b) => a * b);
+      const info = { [name]: { saved_offsets: [from, ...rest.map(() => 0)] } };
+      const header = JSON.stringify({
+        __metadata__: { DCP_SHARDING_INFO: JSON.stringify(info) },
+        [name]: { dtype: 'U8', shape, data_offsets: [0, size] },
+      });
+      const length = Buffer.from(BigUint64Array.of(BigInt(header.length)).buffer);
+      const file = `shard-${padded(rank + 1)}-model-${padded(at + 1)}-of-${padded(all.length)}.safetensors`;
+      writeFileSync(
+        path(`${folder}/${file}`),
+        Buffer.concat([length, Buffer.from(header), Buffer.alloc(size)]),
+      );
+      return path(`${folder}/${file}`);
+    }),
+  );
+}
+
+test('with no configuration, missing ranks show in the norms, the pieces or the index above', async () => {
+  const remove = (files: string[]) => files.forEach((file) => rmSync(file));
+  const model = saveSharded('model', { 'embed.weight': [50, 32], 'norm.weight': [32] }, 4);
+  expect(await merge([path('model')])).toMatchObject({ assumedRanks: 4 });
+  rmSync(model[3][0]);
+  await expect(merge([path('model')])).rejects.toThrow(/"embed.weight" .* only 3 of the 4 ranks/);
+  rmSync(model[3][1]);
+  await expect(merge([path('model')])).rejects.toThrow(/"norm.weight" has 24 values.* 32 wide/);
+  await merge([path('model')], { asGiven: true });
+  saveSharded('head', { 'linear.weight': [8, 16], 'norm.weight': [8] }, 2);
+  await merge([path('head')]);
+
+  const saved = saveSharded('save/sharded', { a: [8, 3], b: [5] }, 4);
+  writeFileSync(path('save/model.safetensors.index.json'), '{"metadata": {"total_size": 29}}');
+  await merge([path('save/sharded')]);
+  remove(saved[3]);
+  await expect(merge([path('save/sharded')])).rejects.toThrow(/23 of the 29 bytes/);
+});
+
+test('the first ranks of four are byte for byte a whole save of three, so the count is reported', async () => {
+  const four = saveSharded('four', { a: [8, 3], b: [5] }, 4);
+  const three = saveSharded('three', { a: [6, 3], b: [5] }, 3);
+  const read = (ranks: string[][]) => ranks.flat().map((file) => readFileSync(file));
+  expect(read(four.slice(0, 3))).toEqual(read(three));
+  expect(await merge([path('three')])).toMatchObject({ assumedRanks: 3 });
+  writeFileSync(path('three/config.json'), '{"hidden_size": 6}');
+  expect((await merge([path('three')])).assumedRanks).toBeUndefined();
+});
+
 test('a merge of a distributed checkpoint that is killed is resumed', async () => {
   const [inputs, target] = [[fixture('distcp')], path('model/')];
   const options = { prefix: 'model.', maxShardBytes: 150, resume: true };

@@ -2,6 +2,11 @@
 import type { Entry } from '@tensorcat/core';
 import { describeValue, fileError, type Named } from '@tensorcat/core/internal';
 
+export interface CompoundEntry extends Entry {
+  /** For strings and complex numbers: their characters or parts, on one more axis. */
+  openParts?: Entry['open'];
+}
+
 export function unreadableEntry(
   file: Named,
   name: string,

@@ -66,6 +66,7 @@ export function storedEntry(bytes: ByteSource, stored: StoredTensor, as?: DType)
   return { name: 'tensor', ...describeStored(stored, as), open };
 }
 
+/** An element that is larger than its dtype, as a string is, becomes one more axis. */
 export function storedSource(bytes: ByteSource, stored: StoredTensor, as?: DType): TensorSource {
   const { shape, itemBytes } = stored;
   const dtype = stored.dtype ?? dtypeForUntyped(bytes.name, stored, as);
@@ -73,6 +74,15 @@ export function storedSource(bytes: ByteSource, stored: StoredTensor, as?: DType
     ? denseStrides(shape.toReversed()).reverse()
     : denseStrides(shape);
   const strides = steps.map((step) => step * itemBytes);
-  const source = stridedSource({ dtype, shape }, bytes, strides, stored.dataOffset);
+  const parts = itemBytes / elementSize(dtype);
+  const source =
+    parts === 1
+      ? stridedSource({ dtype, shape }, bytes, strides, stored.dataOffset)
+      : stridedSource(
+          { dtype, shape: [...shape, parts] },
+          bytes,
+          [...strides, elementSize(dtype)],
+          stored.dataOffset,
+        );
   return stored.bigEndian ? swapBytes(source) : source;
 }

@@ -10,6 +10,8 @@ import {
 } from '@tensorcat/core';
 import { indexOf, readBlocks, sameShape } from '@tensorcat/core/internal';
 import { loadArrow } from '../formats/metadata/entry.js';
+import type { CompoundEntry } from '../formats/raw-entry.js';
+import { driverNamed } from '../formats/registry.js';
 import { overlaps } from './overlaps.js';
 import { columnKey, impliedField, isEmpty, type Shard, type Side, type Summary } from './side.js';
 import { isFloat, show, valuesIn, type ShownValue } from './values.js';
@@ -56,16 +58,19 @@ async function* shardsOf(side: Summarized, files: Iterable<number>): AsyncGenera
     for (const shard of await side.open(file)) if (side.rows === 0 || !isEmpty(shard)) yield shard;
 }
 
+type Numbers = Pick<Entry, 'spec' | 'open'>;
+
 /** With no `key`, the only entry of each shard. */
-async function* entriesOf(side: Summarized, key?: string): AsyncGenerator<Entry> {
+async function* entriesOf(side: Summarized, key?: string): AsyncGenerator<Numbers> {
   const files = key === undefined ? side.refs.keys() : side.columns.get(key)!.files;
   for await (const { entries } of shardsOf(side, files)) {
-    const entry = key === undefined ? [...entries.values()][0] : entries.get(key);
-    if (entry) yield entry;
+    const entry: CompoundEntry | undefined =
+      key === undefined ? [...entries.values()][0] : entries.get(key);
+    if (entry) yield entry.raw ?? (entry.openParts ? { open: entry.openParts } : entry);
   }
 }
 
-async function specOf(entry: Entry): Promise<TensorSpec> {
+async function specOf(entry: Numbers): Promise<TensorSpec> {
   const source = await entry.open();
   await source.close?.();
   return source;
@@ -167,6 +172,25 @@ export async function compareTensors(
     options.onBytes(pair[0].bytes.length);
   }
   return undefined;
+}
+
+/** Whether the sides' files are byte for byte the same. A folder's own file does not hold its data. */
+export async function haveSameBytes(
+  a: Summarized,
+  b: Summarized,
+  { signal }: Context,
+): Promise<boolean> {
+  async function digestOf(side: Summarized): Promise<string> {
+    const hash = (await import('node:crypto')).createHash('sha256');
+    for await (const { dataset } of shardsOf(side, side.refs.keys())) {
+      const { bytes } = dataset.object;
+      for await (const block of readBlocks(bytes, 0, bytes.size, { reuse: true, signal }))
+        hash.update(block);
+    }
+    return hash.digest('hex');
+  }
+  if ([...a.formats, ...b.formats].some((format) => driverNamed(format)?.marker)) return false;
+  return (await digestOf(a)) === (await digestOf(b));
 }
 
 interface Batch {

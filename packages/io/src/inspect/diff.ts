@@ -14,6 +14,7 @@ import { describeLocation, parseLocation } from '../stores/location.js';
 import {
   compareColumns,
   compareTensors,
+  haveSameBytes,
   isLoose,
   type Mismatch,
   type Summarized,
@@ -33,6 +34,8 @@ import { checkAllRead, checkApart, folderNamedBy } from './unread-files.js';
 import type { ShownValue } from './values.js';
 
 const MOST_SHOWN = 200;
+/** NumPy's type codes. */
+const [TEXT, COMPLEX] = [/^[<>|][US]\d/, /^[<>]c\d/];
 
 export interface DiffOptions extends ReadFilesOptions, Tolerance {
   /** The metadata keys to leave out of the comparison. */
@@ -125,13 +128,24 @@ async function compare(a: Summarized, b: Summarized, options: Options): Promise<
     done += count;
     options.context.onProgress?.({ phase: 'reading', done, total: Math.max(done, a.bytes) });
   }
+  /** Why the first entry that is neither numbers nor a column could not be compared. */
+  let uncompared: Error | undefined;
   /** Undefined if a table's column turns out to be no tensor. */
-  async function asTensors({ key }: Pair): Promise<{ found?: Mismatch } | undefined> {
+  async function asTensors({ key, left, right }: Pair): Promise<{ found?: Mismatch } | undefined> {
+    const isPlain = !left.hasNoDType && !right.hasNoDType;
     try {
-      return { found: await compareTensors(a, b, key, { ...options, onBytes }) };
+      const tolerance =
+        isPlain || COMPLEX.test(left.storedType) ? options : { context: options.context };
+      const found = await compareTensors(a, b, key, { ...tolerance, onBytes });
+      if (!isPlain && left.storedType !== right.storedType)
+        return { found: { kind: 'dtype', a: left.storedType, b: right.storedType } };
+      return { found: found && TEXT.test(left.storedType) ? inCharacters(found) : found };
     } catch (error) {
-      if (isNoTensor(error) && (a.areTables || b.areTables)) return undefined;
-      throw error;
+      if (!isNoTensor(error)) throw error;
+      if (a.areTables || b.areTables) return undefined;
+      if (left.name !== right.name) throw error;
+      uncompared ??= error as Error;
+      return {};
     }
   }
 
@@ -164,9 +178,19 @@ async function compare(a: Summarized, b: Summarized, options: Options): Promise<
       found.kind === 'value' && Array.isArray(found.a) ? (await asTensors(pair))?.found : undefined;
     return differ({ ...(element?.kind === 'value' ? element : found), name: pair.left.name });
   }
+  if (uncompared && !(await haveSameBytes(a, b, options.context))) throw uncompared;
   entries += columns.length;
   const difference = compareMetadata(a, b, pairs, options);
   return difference ? { equal: false, entries, difference } : { equal: true, entries };
+}
+
+/** Strings are compared as the codes of their characters, and padded with zeros. */
+function inCharacters(found: Mismatch): Mismatch {
+  const character = (code: ShownValue): ShownValue =>
+    typeof code === 'number' && code <= 0x10ffff
+      ? String.fromCodePoint(code).replace('\0', '')
+      : code;
+  return { ...found, a: character(found.a), b: character(found.b) };
 }
 
 function pairColumns(a: Summarized, b: Summarized): Pair[] | Mismatch {

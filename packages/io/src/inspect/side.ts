@@ -51,6 +51,8 @@ export interface ColumnSummary {
   /** For each level of a table's column, the family of each type that it has in any shard. */
   levels?: Map<string, Map<string, string>>;
   storedType: string;
+  /** Its type is no dtype, so its bits or its parts are compared. */
+  hasNoDType?: boolean;
   metadata: Stretch[];
 }
 
@@ -241,7 +243,10 @@ async function addShard(
     const levels = field && arrow!.typeLevels(field);
     const own = keysOf(read.of(entry));
     const keys = levels ? await columnKeys(field, levels, own) : own;
-    const fresh = (): ColumnSummary => newColumn(entry.name, entry.spec?.dtype ?? entry.storedType);
+    const fresh = (): ColumnSummary => ({
+      ...newColumn(entry.name, entry.spec?.dtype ?? entry.storedType),
+      hasNoDType: !field && !entry.spec,
+    });
     summary.columns.set(key, add(summary.columns.get(key) ?? fresh(), levels, keys));
     if (!field && entry.spec) summary.bytes += byteSize(entry.spec);
     if (!isSingle) continue;

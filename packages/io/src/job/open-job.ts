@@ -34,7 +34,7 @@ export async function openJob(
     await Promise.resolve(built?.close()).finally(() => closeInputs(opened));
   }
   try {
-    const { plan, inputs } = await planJob(request, opened, context);
+    const { plan, inputs, assumedRanks } = await planJob(request, opened, context);
     if (backend && request.fallback === false && !joinsOneTensor(plan)) {
       const message =
         'A device joins one tensor from each input. Pass `select`, or let the CPU join these.';
@@ -48,7 +48,7 @@ export async function openJob(
     );
     built = await build(plan, inputs, context, backend, { http, redirect });
     await checkAlignment(request, plan, opened, context);
-    return { request, plan, inputs, built, opened, close };
+    return { request, plan, inputs, built, opened, close, assumedRanks };
   } catch (error) {
     await close();
     throw error;

@@ -20,6 +20,7 @@ export interface PlannedJob {
   plan: Plan;
   /** One for each of the plan's inputs, to build it from. They close with the opened inputs. */
   inputs: Dataset[];
+  assumedRanks?: number;
 }
 
 function refuse(message: string): TensorcatError {
@@ -99,7 +100,11 @@ export async function planJob(
   const encoding = checkRequest(request);
   // The upper limit depends on the kind of job, but none can do without an input.
   checkInputCount(opened.length, { limits: false });
-  const { datasets, ...rules } = await chooseRules({ ...request, ...encoding }, opened, context);
+  const { datasets, assumedRanks, ...rules } = await chooseRules(
+    { ...request, ...encoding },
+    opened,
+    context,
+  );
   if (request.operation === 'append' && rules.axis !== 0) {
     throw cannotAppend(request.output, `only axis 0 grows in place, not axis ${rules.axis}`);
   }
@@ -113,5 +118,5 @@ export async function planJob(
     encoding: rules.column === undefined ? encoding : { ...encoding, column: undefined },
     ...rules,
   };
-  return { plan, inputs: datasets };
+  return { plan, inputs: datasets, assumedRanks };
 }

@@ -92,10 +92,15 @@ export interface MergeResult extends Outcome {
   /** How the output's names start, and how many start so. */
   prefixes: { prefix: string; count: number }[];
   files: { location: string; bytes: number }[];
+  /**
+   * Set for files that do not record how many ranks saved them, where no config.json gives the
+   * model's size: the result is whole if there were this many.
+   */
+  assumedRanks?: number;
 }
 
 /** A job that has been planned and built. */
-export interface Job {
+export interface Job extends Pick<MergeResult, 'assumedRanks'> {
   request: JobRequest;
   plan: Plan;
   inputs: readonly Dataset[];
@@ -128,9 +133,10 @@ function asWritten(rule: Rule): MergedName['rule'] {
 }
 
 export function mergeResultOf(job: Job, written: Written): MergeResult {
-  const { plan, inputs, built } = job;
+  const { plan, inputs, built, assumedRanks } = job;
   return {
     ...outcomeOf(job, written),
+    assumedRanks,
     inputs: inputs.map(({ name = '' }) => name),
     entries: plan.entries.map(({ name, rule, pattern, dtype, shape, fromOffsets }) => {
       return {

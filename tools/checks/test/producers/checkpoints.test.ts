@@ -71,11 +71,18 @@ test(
     );
     await mergeToModel('again-0 again-1 again-2 again-3 --rules rules.json');
 
-    // The safetensors form records no whole shape, so only the configuration shows a missing last rank.
+    // The safetensors form records no whole shape, so the configuration or the norms must show a missing last rank.
     rmSync(join(cwd, 'fsdp-safetensors/shard-00004-model-00001-of-00001.safetensors'));
     expect((await merge('fsdp-safetensors -o refused/')).stderr).toMatch(
       /hidden size in .*config.json, which is 32.* every rank/,
     );
+    for (const layout of ['fsdp', 'hybrid', 'mesh'])
+      rmSync(join(cwd, `${layout}-safetensors/config.json`));
+    expect((await merge('fsdp-safetensors -o refused/')).stderr).toMatch(/embedding is 32 wide/);
+    for (const layout of ['hybrid', 'mesh'])
+      expect(await merge(`${layout}-safetensors -o ${layout}.safetensors`)).toMatchObject({
+        code: 0,
+      });
     expect(readFileSync(join(cwd, 'model-9/model.safetensors'), 'latin1')).toContain(
       '"format":"pt"',
     );

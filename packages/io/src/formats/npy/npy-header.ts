@@ -41,7 +41,11 @@ const OTHER_KINDS: Record<string, string> = {
 };
 
 /** `head` is the start of the file, if it has been read. The data's length is not checked. */
-export async function readNpyHeader(bytes: ByteSource, head?: Uint8Array): Promise<StoredTensor> {
+export async function readNpyHeader(
+  bytes: ByteSource,
+  head?: Uint8Array,
+  parseType = parseDescr,
+): Promise<StoredTensor> {
   const { name } = bytes;
   const prefix = await readPrefix(bytes, 12, head);
   const version = prefix[6]!;
@@ -56,7 +60,7 @@ export async function readNpyHeader(bytes: ByteSource, head?: Uint8Array): Promi
   const dataOffset = start + length;
   const text = decoder.decode((await readPrefix(bytes, dataOffset, head)).subarray(start));
   const { descr, fortranOrder, shape } = parseDict(name, text.trim());
-  const type = parseDescr(name, descr);
+  const type = parseType(name, descr);
   checkStoredShape(name, shape, elementCount(shape) * type.itemBytes);
   return { descr, ...type, fortranOrder, shape, dataOffset };
 }
@@ -95,10 +99,18 @@ function parseDict(
   return { descr, fortranOrder: order === 'True', shape };
 }
 
-function parseDescr(
-  name: string | undefined,
-  descr: string,
-): Pick<StoredTensor, 'dtype' | 'itemBytes' | 'bigEndian' | 'timeType'> {
+type StoredType = Pick<StoredTensor, 'dtype' | 'itemBytes' | 'bigEndian' | 'timeType'>;
+
+/** As `parseDescr`, with the dtype of a string's characters or of a complex number's parts. */
+export function parseCompoundDescr(name: string | undefined, descr: string): StoredType {
+  const [, order, kind, count] = /^([<>|=]?)([US]|c(?=8$|16$))(\d+)$/.exec(descr) ?? [];
+  if (!kind) return parseDescr(name, descr);
+  const itemBytes = Number(count) * (kind === 'U' ? 4 : 1);
+  const dtype = { U: 'uint32', S: 'uint8', c: `float${4 * itemBytes}` }[kind] as DType;
+  return { dtype, itemBytes, bigEndian: order === '>' };
+}
+
+function parseDescr(name: string | undefined, descr: string): StoredType {
   const timeType = timeTypeOf(descr);
   if (timeType) return { dtype: 'int64', timeType, itemBytes: 8, bigEndian: descr[0] === '>' };
   const code = descr.replace(/^[<>|=]/, '').replace(/^\?$/, TYPE_CODES.bool);

@@ -10,8 +10,9 @@ import {
   readBytes,
 } from '@tensorcat/core/internal';
 import type { DecodedDataset, DecodeOptions, FormatFile } from '../driver.js';
+import type { CompoundEntry } from '../raw-entry.js';
 import { readHead } from '../head.js';
-import { NPY_MAGIC, readNpyHeader } from '../npy/npy-header.js';
+import { NPY_MAGIC, parseCompoundDescr, readNpyHeader } from '../npy/npy-header.js';
 import {
   describeStored,
   endOfData,
@@ -55,14 +56,14 @@ async function entryOf(
   key: string,
   readsHeader: boolean,
   { as, signal }: DecodeOptions,
-): Promise<Entry> {
+): Promise<CompoundEntry> {
   const load = loadOnce(() => readArray(file, member, key, signal));
-  async function open(): Promise<TensorSource> {
-    const [opened, header] = await load();
+  async function open(loading = load()): Promise<TensorSource> {
+    const [opened, header] = await loading;
     const data = opened.from(header.dataOffset);
     return memberTensor(storedSource(data, { ...header, dataOffset: 0 }, as), data, key);
   }
-  const entry = { name: key, storedType: 'npy', open };
+  const entry = { name: key, storedType: 'npy', open: () => open() };
   if (!readsHeader) return entry;
   try {
     const [, header] = await load();
@@ -70,7 +71,9 @@ async function entryOf(
   } catch (error) {
     // Strings, say, which must not keep the other arrays from being read.
     if (!(error instanceof TensorcatError) || error.code !== 'UNSUPPORTED_TYPE') throw error;
-    return { ...entry, storedType: (error as { descr?: string }).descr ?? 'other' };
+    const openParts = (): Promise<TensorSource> =>
+      open(readArray(file, member, key, signal, parseCompoundDescr));
+    return { ...entry, storedType: (error as { descr?: string }).descr ?? 'other', openParts };
   }
 }
 
@@ -79,6 +82,7 @@ async function readArray(
   member: Member,
   key: string,
   signal?: AbortSignal,
+  parseType?: typeof parseCompoundDescr,
 ): Promise<[OpenedMember, StoredTensor]> {
   const opened = await openMember(file, member, { signal });
   const start = { ...opened.start, name: `${file.name ?? 'The file'}#${key}` };
@@ -88,7 +92,7 @@ async function readArray(
     if (member.name.endsWith('.npy')) throw invalidFile(file, `${shown} is no .npy file`);
     throw fileError('UNSUPPORTED_TYPE', file, `holds ${shown}, which is no array. Select another.`);
   }
-  const header = await readNpyHeader(start, head);
+  const header = await readNpyHeader(start, head, parseType);
   if (endOfData(header) !== member.size) {
     const found = `${shown} has ${member.size} bytes, but its header needs ${endOfData(header)}`;
     throw invalidFile(file, found);

@@ -34,6 +34,7 @@ export interface Planned extends Pick<
   | 'modelFiles'
 > {
   datasets: Dataset[];
+  assumedRanks?: number;
 }
 
 export function plannedInput({ ref, select, offset }: JobInput, side?: number): PlannedInput {

@@ -179,7 +179,7 @@ export async function planMerge(
     const problem = `The model would lack ${JSON.stringify(headBeside(prefix))}.`;
     throw invalidOption('prefix', prefix, `${problem} ${remedy}, or pass \`asGiven: true\`.`);
   }
-  if (!asGiven) await checkRankFiles(opened, model, context);
+  const assumedRanks = asGiven ? undefined : await checkRankFiles(opened, model, context);
   const entries = resolveMerge(datasets, rules, { ...(request as MergeRuleOptions), model });
   for (const name of outside) entries.push({ name, rule: 'skip' });
   const ranks = opened.map((input, at) => ({ ...input, dataset: datasets[at] }) as JobInput);
@@ -187,5 +187,5 @@ export async function planMerge(
   // Many releases of transformers refuse a file whose metadata names no framework.
   if (format === 'safetensors')
     planned.metadata = [...new Map([['format', 'pt'], ...planned.metadata!])];
-  return { ...planned, datasets, prefix, modelFiles: files };
+  return { ...planned, datasets, prefix, modelFiles: files, assumedRanks };
 }

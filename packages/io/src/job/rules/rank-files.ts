@@ -1,27 +1,72 @@
-// PyTorch's sharded safetensors record neither the whole shapes nor the number of ranks, so the
-// pieces of some ranks can pass for a smaller model. This looks for other signs of a missing file.
+// PyTorch's sharded safetensors record neither the whole shapes nor the number of ranks. The files
+// of the first ranks are, byte for byte, what fewer ranks would save of smaller tensors. So this
+// looks for other signs of a missing file.
 import { storeFor } from '#stores';
-import { TensorcatError, type Context } from '@tensorcat/core';
-import { listSome } from '@tensorcat/core/internal';
-import { folderOf } from '../../inputs/marked-folder.js';
+import { byteSize, TensorcatError, type Context, type TensorSpec } from '@tensorcat/core';
+import { listSome, sumOf } from '@tensorcat/core/internal';
+import { folderOf, readJsonAt } from '../../inputs/marked-folder.js';
 import { parseLocation } from '../../stores/location.js';
 import type { JobInput } from './inputs.js';
 import type { ModelShape } from './model-checks.js';
 
 const RANK_FILE = /shard-(\d{5})-model-(\d{5})-of-(\d{5})\.safetensors$/;
 const LAYER = /(?:^|\.)(?:layers?|h|blocks?)\.(\d+)\./;
+const EMBEDDING = /(^|\.)(embed(_tokens|_in)?|(word_|tok_)?embeddings?|wte)\.weight$/;
+const NORM = /(norm|(^|[._])ln)[^.]*\.weight$/i;
 
+/** A tensor, as far as the given pieces reach. */
+interface Pieced {
+  name: string;
+  shape: number[];
+  pieces: TensorSpec[];
+}
+
+/**
+ * Refuses such files if they are seen to lack a rank. Where no configuration vouches for them, it
+ * returns how many ranks they are taken for.
+ */
 export async function checkRankFiles(
   inputs: readonly JobInput[],
   model: ModelShape | undefined,
-  { signal }: Context,
-): Promise<void> {
+  context: Context,
+): Promise<number | undefined> {
   const locations = inputs.map(({ ref }) => parseLocation(ref.location));
   const files = locations.map(({ name }) => RANK_FILE.exec(name)).filter((found) => found !== null);
-  if (files.length < inputs.length) return;
+  if (files.length < inputs.length) return undefined;
+  const folder = folderOf(locations[0]!);
+  const list = (await storeFor(locations[0]!)).createLister?.(context.signal);
+  const beside = ((await list?.(folder)) ?? []).map(({ name }) => name);
+  const ranks = Math.max(...files.map(([, rank]) => Number(rank)));
+  const tensors = piecedTensors(inputs);
+  const sign =
+    findMissingFiles(files, beside) ??
+    (model && smallerThan(model, tensors)) ??
+    findShortTensor(tensors, ranks) ??
+    (model?.width ? undefined : findShortNorms(tensors)) ??
+    (await smallerThanConsolidated(folder, tensors, context));
+  if (!sign) return model?.width ? undefined : ranks;
+  const message = `${sign}. Give the files of every rank, or pass \`asGiven: true\`.`;
+  throw new TensorcatError('SUSPECT_INPUTS', message, { problems: [sign] });
+}
+
+function piecedTensors(inputs: readonly JobInput[]): Pieced[] {
+  const tensors = new Map<string, Pieced>();
+  for (const entry of inputs.flatMap(({ dataset }) => dataset.entries)) {
+    const { name, shard, spec = entry.raw?.spec } = entry;
+    if (!spec) continue;
+    const { shape, pieces } = tensors.get(name) ?? { shape: [], pieces: [] as TensorSpec[] };
+    const ends = spec.shape.map((extent, axis) =>
+      Math.max(shape[axis] ?? 0, (shard?.offset[axis] ?? 0) + extent),
+    );
+    pieces.push(spec);
+    tensors.set(name, { name, shape: ends, pieces });
+  }
+  return [...tensors.values()];
+}
+
+/** Those that lie `beside` the inputs and were not given, or else the gaps in their numbers. */
+function findMissingFiles(files: RegExpExecArray[], beside: string[]): string | undefined {
   const given = new Set(files.map(([name]) => name));
-  const list = (await storeFor(locations[0]!)).createLister?.(signal);
-  const beside = ((await list?.(folderOf(locations[0]!))) ?? []).map(({ name }) => name);
   const leftOut = beside.filter((name) => RANK_FILE.exec(name)?.index === 0 && !given.has(name));
   /** The numbers from 1 to the greatest at `last` that no name has at `at`. */
   function lacking(at: number, last: number): string[] {
@@ -36,27 +81,68 @@ export async function checkRankFiles(
     ...lacking(2, 3).map((part) => `*-model-${part}-of-*`),
   ];
   const missing = listSome(leftOut.length > 0 ? leftOut.sort() : unnamed);
-  const sign = missing ? `The inputs lack ${missing}` : model && smallerThan(model, inputs);
-  if (!sign) return;
-  const message = `${sign}. Give the files of every rank, or pass \`asGiven: true\`.`;
-  throw new TensorcatError('SUSPECT_INPUTS', message, { problems: [sign] });
+  return missing ? `The inputs lack ${missing}` : undefined;
 }
 
 /** FSDP cuts the rows of every weight, and a pipeline gives its last rank the last layers. */
 function smallerThan(
   { file, width, layers = 0 }: ModelShape,
-  inputs: readonly JobInput[],
+  tensors: Pieced[],
 ): string | undefined {
-  const rows = new Map<string, number>();
-  let lastLayer = -1;
-  for (const { name, shard, spec } of inputs.flatMap(({ dataset }) => dataset.entries)) {
-    const end = (shard?.offset[0] ?? 0) + (spec?.shape[0] ?? 0);
-    rows.set(name, Math.max(end, rows.get(name) ?? 0));
-    lastLayer = Math.max(lastLayer, Number(LAYER.exec(name)?.[1] ?? -1));
-  }
-  if (width && ![...rows.values()].includes(width))
+  if (width && !tensors.some(({ shape }) => shape[0] === width))
     return `No tensor has as many rows as the hidden size in ${file}, which is ${width}`;
-  if (lastLayer >= 0 && lastLayer + 1 < layers)
-    return `The inputs have ${lastLayer + 1} of the ${layers} layers that ${file} gives`;
+  const found = tensors.reduce(
+    (most, { name }) => Math.max(most, Number(LAYER.exec(name)?.[1] ?? -1) + 1),
+    0,
+  );
+  if (found > 0 && found < layers)
+    return `The inputs have ${found} of the ${layers} layers that ${file} gives`;
   return undefined;
+}
+
+/**
+ * Where all ranks share one mesh, a tensor is cut into a number of pieces that divides theirs. It
+ * has fewer only if it ends early, as torch.chunk cuts it. A rank may have lost one of its files.
+ */
+function findShortTensor(tensors: Pieced[], ranks: number): string | undefined {
+  if (!tensors.some(({ pieces }) => pieces.length === ranks)) return undefined;
+  const short = tensors.find(({ shape, pieces }) => {
+    const sizes = new Set(pieces.map(byteSize));
+    const axis = shape.findIndex((extent, at) => extent !== pieces[0]!.shape[at]);
+    const endsEarly = sizes.size > 1 || Math.ceil(shape[axis]! / ranks) === pieces[0]!.shape[axis];
+    return pieces.length < ranks && ranks % pieces.length !== 0 && axis >= 0 && !endsEarly;
+  });
+  return (
+    short &&
+    `${JSON.stringify(short.name)} has pieces from only ${short.pieces.length} of the ${ranks} ranks`
+  );
+}
+
+/** FSDP cuts a language model's norms, but not the width of its embedding, which is their length. */
+function findShortNorms(tensors: Pieced[]): string | undefined {
+  const width = tensors.find(({ name }) => EMBEDDING.test(name))?.shape[1] ?? 0;
+  const inputs = new Set(tensors.map(({ shape }) => shape[1]));
+  const norms = tensors.filter(({ name, shape }) => shape.length === 1 && NORM.test(name));
+  if (norms.some(({ shape: [length] }) => length! >= width || inputs.has(length))) return undefined;
+  const [norm] = norms;
+  return (
+    norm &&
+    `${JSON.stringify(norm.name)} has ${norm.shape[0]} values, but the embedding is ${width} wide`
+  );
+}
+
+/** A save that consolidates puts the ranks' files in "sharded", and the whole model's index above that. */
+async function smallerThanConsolidated(
+  folder: string,
+  tensors: Pieced[],
+  context: Context,
+): Promise<string | undefined> {
+  const index = folder.replace(/(?<=^|[/\\])sharded[/\\]$/, 'model.safetensors.index.json');
+  if (index === folder) return undefined;
+  const read = await readJsonAt(index, { context }).catch(() => undefined);
+  const total = Number(Object(Object(read).metadata).total_size);
+  const found = sumOf(tensors.flatMap(({ pieces }) => pieces.map(byteSize)));
+  return found < total
+    ? `The inputs have ${found} of the ${total} bytes that ${index} gives`
+    : undefined;
 }
