@@ -1,8 +1,8 @@
 import { DTYPES, elementSize, isDType, type DType } from '../tensor/dtype.js';
 import { describeValue, TensorcatError } from '../errors/errors.js';
-import { allocateResult, bytesOf, tensorFromBytes } from '../tensor/memory.js';
+import { allocateResult, tensorFromBytes } from '../tensor/memory.js';
 import { extentAt, isOpaque, opaque, withExtents, type Extent } from '../source/extents.js';
-import { blocksOf, deriveSource, toSource } from '../source/source.js';
+import { deriveSource, readByElements, toSource } from '../source/source.js';
 import { withStaging } from '../context/staging.js';
 import type { NewTensor, ReadOptions, Tensor, TensorSource } from '../types.js';
 import { checkKnownOptions, checkOptions, checkTensor } from '../tensor/validate.js';
@@ -90,40 +90,22 @@ function isUnsafe(options: CastOptions = {}): boolean {
   return options.unsafe === true;
 }
 
-async function readCast(
+function readCast(
   source: TensorSource,
   conversion: Conversion,
   byteOffset: number,
   into: Uint8Array,
   options?: ReadOptions,
 ): Promise<void> {
-  if (into.length === 0) return;
   const { from, to } = conversion;
-  const fromSize = elementSize(from);
-  const toSize = elementSize(to);
-  const end = byteOffset + into.length;
-  // The range may start and end in mid-element, and `into` may be unaligned.
-  for (const tile of blocksOf(
-    Math.floor(byteOffset / toSize),
-    Math.ceil(end / toSize),
-    TILE_ELEMENTS,
-  )) {
-    const shape = [tile.length];
-    const at = tile.offset * toSize - byteOffset;
-    const length = tile.length * toSize;
-    const inPlace = at >= 0 && at + length <= into.length && (into.byteOffset + at) % toSize === 0;
-    const spareAt = Math.ceil((tile.length * fromSize) / 8) * 8;
-    await withStaging(spareAt + (inPlace ? 0 : length), async (staging) => {
-      const raw = staging.subarray(0, tile.length * fromSize);
-      await source.read(tile.offset * fromSize, raw, options);
-      const converted = inPlace ? bytesOf(into, at, length) : staging.subarray(spareAt);
-      convertElements(
-        tensorFromBytes({ dtype: from, shape }, raw).data,
-        tensorFromBytes({ dtype: to, shape }, converted).data,
-        { ...conversion, firstIndex: tile.offset },
-      );
-      if (!inPlace)
-        into.set(converted.subarray(Math.max(0, -at), into.length - at), Math.max(0, at));
+  const [size, fromSize] = [elementSize(to), elementSize(from)];
+  return readByElements({ size, most: TILE_ELEMENTS }, byteOffset, into, (firstIndex, room) => {
+    const count = room.length / size;
+    return withStaging(count * fromSize, async (raw) => {
+      await source.read(firstIndex * fromSize, raw, options);
+      const input = tensorFromBytes({ dtype: from, shape: [count] }, raw);
+      const out = tensorFromBytes({ dtype: to, shape: [count] }, room);
+      convertElements(input.data, out.data, { ...conversion, firstIndex });
     });
-  }
+  });
 }

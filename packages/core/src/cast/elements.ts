@@ -3,17 +3,8 @@
 import { elementSize, type DType, type TypedArray } from '../tensor/dtype.js';
 import { TensorcatError } from '../errors/errors.js';
 import { blocksOf } from '../source/source.js';
-import { isFloat8, narrowToFloat8, widenFloat8 } from './float8.js';
-import {
-  firstOverflow,
-  narrowToBfloat16,
-  narrowToFloat16,
-  roundToOdd,
-  widenBfloat16,
-  widenFloat16,
-  type HalfType,
-} from './half.js';
 import { narrowWithSimd, TILE_ELEMENTS } from './half-simd.js';
+import { isHeldAsBits, narrowFloats, roundToOdd, widenFloats } from './small-floats.js';
 
 export interface Conversion {
   from: DType;
@@ -26,8 +17,6 @@ export interface Conversion {
   unsafe?: boolean;
 }
 
-const isHalf = (dtype: DType): dtype is HalfType => dtype === 'float16' || dtype === 'bfloat16';
-export const isHeldAsBits = (dtype: DType): boolean => isHalf(dtype) || isFloat8(dtype);
 const isInteger = (dtype: DType): boolean => dtype === 'bool' || dtype.includes('int');
 export const isBigInteger = (dtype: DType): boolean => dtype === 'int64' || dtype === 'uint64';
 
@@ -57,12 +46,15 @@ function convertBlock(input: TypedArray, out: TypedArray, conversion: Conversion
   }
   if (isHeldAsBits(from)) {
     const floats = to === 'float32' ? out : new Float32Array(input.length);
-    if (isFloat8(from)) widenFloat8(from, input as Uint8Array, bitsOf(floats));
-    else (from === 'float16' ? widenFloat16 : widenBfloat16)(input as Uint16Array, bitsOf(floats));
+    widenFloats(from, input as Uint16Array, bitsOf(floats));
     if (floats === out) return input.length;
     return convertBlock(floats, out, { ...conversion, from: 'float32' });
   }
-  if (isHeldAsBits(to)) return toNarrowFloats(input, out, conversion);
+  if (isHeldAsBits(to)) {
+    const { bits, unfit } = toFloat32Bits(input, conversion);
+    if (narrowWithSimd(to, bits, out as Uint16Array)) return unfit;
+    return Math.min(unfit, narrowFloats(to, bits, out as Uint16Array));
+  }
   if (isBigInteger(from)) return fromBigIntegers(input as BigInt64Array, out, to);
   const numbers = (from === 'bool' ? truths(input) : input) as Float64Array;
   if (to !== 'float32' && to !== 'float64') return toIntegers(new Float64Array(numbers), out, to);
@@ -82,22 +74,16 @@ function firstInfinite(doubles: Float64Array, floats: Float32Array): number {
 }
 
 /** ml_dtypes reaches its types by way of float32, rounding twice; NumPy rounds to float16 once. */
-function toNarrowFloats(input: TypedArray, out: TypedArray, conversion: Conversion): number {
+function toFloat32Bits(
+  input: TypedArray,
+  conversion: Conversion,
+): { bits: Int32Array; unfit: number } {
   const { from, to, literal } = conversion;
-  if (from === 'float32') return narrow(to, bitsOf(input), out);
+  if (from === 'float32') return { bits: bitsOf(input), unfit: input.length };
   const once = to === 'float16' || literal;
   const floats = once ? new Float64Array(input.length) : new Float32Array(input.length);
   const unfit = convertBlock(input, floats, { from, to: once ? 'float64' : 'float32' });
-  const bits = once ? roundToOdd(floats as Float64Array) : bitsOf(floats);
-  return Math.min(unfit, narrow(to, bits, out));
-}
-
-function narrow(to: DType, bits: Int32Array, out: TypedArray): number {
-  if (isFloat8(to)) return narrowToFloat8(to, bits, out as Uint8Array);
-  const unfit = narrowWithSimd(to as HalfType, bits, out as Uint16Array);
-  if (unfit !== undefined) return unfit;
-  (to === 'float16' ? narrowToFloat16 : narrowToBfloat16)(bits, out as Uint16Array);
-  return firstOverflow(to as HalfType, bits);
+  return { bits: once ? roundToOdd(floats as Float64Array) : bitsOf(floats), unfit };
 }
 
 /** The least value of an integer dtype or of bool, and the first one above its greatest. */

@@ -1,5 +1,5 @@
 // float32 to float16 and bfloat16 in WebAssembly SIMD, with no branch. The results are bit for bit
-// those of half.ts, which runs where this cannot.
+// those of small-floats.ts, which runs where this cannot.
 import {
   add,
   below,
@@ -13,12 +13,16 @@ import {
   store,
   type Code,
 } from '../kernel/wasm/encode.js';
-import { firstOverflow, INFINITY_BITS, OVERFLOW_BITS, type HalfType } from './half.js';
+import { INFINITY_BITS, type SmallFloat } from './small-floats.js';
+
+type HalfType = 'float16' | 'bfloat16';
 
 /** One page holds a tile of floats, and the next one its halves and each lane's peak. */
 export const TILE_ELEMENTS = 2 ** 14;
 const HALVES_AT = 4 * TILE_ELEMENTS;
 const PEAKS_AT = 6 * TILE_ELEMENTS;
+/** As float32 bits, the least magnitude that each type rounds up to infinity. */
+const OVERFLOW_BITS = { float16: 0x477ff000, bfloat16: 0x7f7f8000 };
 /** Added to a magnitude, it makes infinities and NaNs negative, so that a peak is finite. */
 const PEAK_BIAS = 2 ** 31 - INFINITY_BITS;
 /** Fewer elements than this do not repay compiling the module. */
@@ -105,23 +109,14 @@ function compile(): Loops | null {
   }
 }
 
-/**
- * Narrows at most one tile, and returns what `firstOverflow` would. Returns undefined, having done
- * nothing, where the plain loops must run.
- */
-export function narrowWithSimd(
-  to: HalfType,
-  bits: Int32Array,
-  out: Uint16Array,
-): number | undefined {
-  if (bits.length < LEAST_ELEMENTS) return undefined;
+/** Narrows at most one tile. False where the plain loop must run, as it must to find an overflow. */
+export function narrowWithSimd(to: SmallFloat, bits: Int32Array, out: Uint16Array): boolean {
+  if (bits.length < LEAST_ELEMENTS || (to !== 'float16' && to !== 'bfloat16')) return false;
   if (loops === undefined) loops = compile();
-  if (!loops) return undefined;
+  if (!loops) return false;
   const { buffer } = loops.memory;
   new Int32Array(buffer).set(bits);
   loops[to](0, bits.byteLength, HALVES_AT);
   out.set(new Uint16Array(buffer, HALVES_AT, bits.length));
-  // The search is slow, and few tiles hold a value that large.
-  const peak = Math.max(...new Int32Array(buffer, PEAKS_AT, 4));
-  return peak >= OVERFLOW_BITS[to] + PEAK_BIAS ? firstOverflow(to, bits) : bits.length;
+  return Math.max(...new Int32Array(buffer, PEAKS_AT, 4)) < OVERFLOW_BITS[to] + PEAK_BIAS;
 }

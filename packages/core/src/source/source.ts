@@ -1,3 +1,4 @@
+import { withStaging } from '../context/staging.js';
 import type { DType } from '../tensor/dtype.js';
 import type { Role } from '../errors/errors.js';
 import { allocate, bytesOf } from '../tensor/memory.js';
@@ -88,6 +89,31 @@ export async function readTensor<D extends DType>(
     },
   );
   return result;
+}
+
+/**
+ * Serves a read that may start and end in mid-element, or be unaligned. `fill` is given aligned
+ * room for up to `most` whole elements of `size` bytes, and the index of the first.
+ */
+export async function readByElements(
+  { size, most }: { size: number; most: number },
+  byteOffset: number,
+  into: Uint8Array,
+  fill: (first: number, room: Uint8Array) => Promise<void>,
+): Promise<void> {
+  if (into.length === 0) return;
+  const end = Math.ceil((byteOffset + into.length) / size);
+  for (const tile of blocksOf(Math.floor(byteOffset / size), end, most)) {
+    const [at, length] = [tile.offset * size - byteOffset, tile.length * size];
+    if (at >= 0 && at + length <= into.length && (into.byteOffset + at) % size === 0) {
+      await fill(tile.offset, bytesOf(into, at, length));
+      continue;
+    }
+    await withStaging(length, async (room) => {
+      await fill(tile.offset, room);
+      into.set(room.subarray(Math.max(0, -at), into.length - at), Math.max(0, at));
+    });
+  }
 }
 
 export interface Block {

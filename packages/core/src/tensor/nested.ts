@@ -6,7 +6,8 @@ import { formatShape } from './shape.js';
 import type { Tensor } from '../types.js';
 import { checkTensor } from './validate.js';
 import { cast } from '../cast/cast.js';
-import { checkInteger, convertElements, isBigInteger, isHeldAsBits } from '../cast/elements.js';
+import { checkInteger, convertElements, isBigInteger } from '../cast/elements.js';
+import { isHeldAsBits } from '../cast/small-floats.js';
 
 /** NumPy's limit. It also ends the descent into an array that holds itself. */
 const MAX_DEPTH = 64;

@@ -1,9 +1,8 @@
 import { elementSize, type DType } from '../../tensor/dtype.js';
-import { bytesOf } from '../../tensor/memory.js';
 import { byteSize } from '../../tensor/shape.js';
 import { checkRange } from '../bytes.js';
-import { blocksOf } from '../source.js';
-import type { ReadOptions, TensorSource } from '../../types.js';
+import { readByElements } from '../source.js';
+import type { TensorSource } from '../../types.js';
 
 /** Swapped while it is still in the cache from being read. */
 const BLOCK_BYTES = 2 ** 21;
@@ -12,32 +11,16 @@ const BLOCK_BYTES = 2 ** 21;
 export function swapBytes<D extends DType>(source: TensorSource<D>): TensorSource<D> {
   const size = elementSize(source.dtype);
   if (size === 1) return source;
-
-  async function readWhole(offset: number, into: Uint8Array, options?: ReadOptions): Promise<void> {
-    await source.read(offset, into, options);
-    swapInPlace(into, size);
-  }
-
-  async function readPart(offset: number, into: Uint8Array, options?: ReadOptions): Promise<void> {
-    if (into.length === 0) return;
-    const element = new Uint8Array(size);
-    const skip = offset % size;
-    await readWhole(offset - skip, element, options);
-    into.set(element.subarray(skip, skip + into.length));
-  }
-
+  const elements = { size, most: BLOCK_BYTES / size };
   return {
     ...source,
     locate: undefined,
     async read(byteOffset, into, options) {
       checkRange(source, byteSize(source), byteOffset, into.length);
-      const head = Math.min(into.length, (size - (byteOffset % size)) % size);
-      const tail = into.length - ((into.length - head) % size);
-      await readPart(byteOffset, into.subarray(0, head), options);
-      for (const { offset, length } of blocksOf(head, tail, BLOCK_BYTES)) {
-        await readWhole(byteOffset + offset, bytesOf(into, offset, length), options);
-      }
-      await readPart(byteOffset + tail, into.subarray(tail), options);
+      await readByElements(elements, byteOffset, into, async (first, room) => {
+        await source.read(first * size, room, options);
+        swapInPlace(room, size);
+      });
     },
   };
 }
