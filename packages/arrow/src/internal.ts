@@ -28,10 +28,10 @@ export { unknownExtensions } from './tensor/extensions.js';
 export { meaningOf } from './metadata/schema.js';
 export { checkBatchOptions, type BatchOptions } from './table/batches.js';
 export { planDictionaries } from './table/dictionaries.js';
-export { encodeDatasetTable, encodeTable, type EncodeTableOptions } from './table/encode.js';
+export { encodeDatasetTable } from './table/encode.js';
 export { asGrowingTable, extendStream, type StreamExtension } from './table/extend-stream.js';
-export { holdTable, type HeldArray, type HeldPiece, type HeldTable } from './table/held.js';
-export { joinTables, type JoinTablesOptions } from './table/join.js';
+export { holdTable, type HeldArray, type HeldPiece } from './table/held.js';
+export { joinTables } from './table/join.js';
 export {
   flatLayout,
   indexTypeFor,
@@ -46,10 +46,9 @@ export {
   tableOfDataset,
   type TableOfDatasetOptions,
 } from './table/of-dataset.js';
-export { addConstantColumns } from './table/constants.js';
-export { joinSideBySide, type ColumnRule } from './table/side-by-side.js';
+export { addConstantColumns, rangeIndexName } from './table/computed.js';
+export { joinSideBySide } from './table/side-by-side.js';
 export { renameColumn, selectColumns, setColumn } from './table/derive.js';
-export { rangeIndexName } from './table/range-index.js';
 export { sliceTable } from './table/slice-table.js';
 export { estimateTableBytes, storedSpans } from './table/spans.js';
 export { createSpool, spilledBytes, type Spool, type Spooled } from './table/spool.js';

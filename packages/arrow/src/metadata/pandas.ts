@@ -1,7 +1,7 @@
 // What pandas writes beside a table: each column's dtype, and which columns are the index.
 // https://pandas.pydata.org/docs/development/developer.html
 import { describeValue, refuseMetadata } from '@tensorcat/core/internal';
-import type { Metadata } from '../ipc/schema.js';
+import type { Field, Metadata } from '../ipc/schema.js';
 import { isObject, jsonAt, keptMembers, objectOf, withJson, type JsonObject } from './json.js';
 import type { Convention, DescribedJoin } from './types.js';
 
@@ -34,21 +34,25 @@ export function frameOf(metadata: Metadata): Frame | undefined {
   return isFrame(document) ? document : undefined;
 }
 
-/** As pandas does, it ignores a range that is not as long as the table. */
-export function rangeIndexOf(metadata: Metadata, rows: number): RangeIndex | undefined {
+export function statedRange(metadata: Metadata): RangeIndex | undefined {
   const [index, ...more] = frameOf(metadata)?.index_columns ?? [];
   if (!isObject(index) || index.kind !== 'range' || more.length > 0) return undefined;
-  const { start, stop, step } = index as unknown as RangeIndex;
-  if (![start, stop, step].every(Number.isSafeInteger)) return undefined;
-  const length = Math.max(0, Math.ceil((stop - start) / step));
-  return length === rows
-    ? { kind: 'range', name: index.name ?? null, start, stop, step }
-    : undefined;
+  const { name = null, start, stop, step } = index as unknown as RangeIndex;
+  const isValid = [start, stop, step].every(Number.isSafeInteger);
+  return isValid ? { kind: 'range', name, start, stop, step } : undefined;
 }
 
-/** The column that pandas would store the index in. */
-export function indexColumnName({ name }: RangeIndex): string {
-  return name === null ? UNNAMED_INDEX : typeof name === 'string' ? name : JSON.stringify(name);
+/** As pandas does, it ignores a range that is not as long as the table. */
+export function rangeIndexOf(metadata: Metadata, rows: number): RangeIndex | undefined {
+  const range = statedRange(metadata);
+  const length = range && Math.max(0, Math.ceil((range.stop - range.start) / range.step));
+  return length === rows ? range : undefined;
+}
+
+/** The column that pandas would store the index in. It has a stand-in name if one of `fields` has its own. */
+export function indexColumnName({ name }: RangeIndex, fields: readonly Field[] = []): string {
+  if (name === null || fields.some((field) => field.name === name)) return UNNAMED_INDEX;
+  return typeof name === 'string' ? name : JSON.stringify(name);
 }
 
 export function withIndexInColumn(metadata: Metadata, range: RangeIndex, column: string): Metadata {

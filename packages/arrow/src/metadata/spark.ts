@@ -3,6 +3,7 @@ import { describeValue, refuseMetadata } from '@tensorcat/core/internal';
 import { dtypeOf } from '../ipc/data-type.js';
 import { Type } from '../ipc/generated.js';
 import { metadataText, type Field, type Schema } from '../ipc/schema.js';
+import { someField } from '../table/fields.js';
 import { isList } from '../tensor/plan.js';
 import { keptMembers, objectOf } from './json.js';
 import type { Convention } from './types.js';
@@ -53,14 +54,12 @@ export const spark: Convention = {
   },
 };
 
-function hasDates({ type, children }: Field): boolean {
-  return type.id === Type.Date || type.id === Type.Timestamp || children.some(hasDates);
-}
-
 /** Spark before 3.0 wrote dates in the Julian calendar, and before 3.1 INT96 too, with no key to say so. */
 export function impliedCalendar({ metadata, fields }: Schema): string[] {
   const version = metadataText(metadata, SPARK_VERSION) ?? '';
-  if (!/^([012]\.|3\.0\.)/.test(version) || !fields.some(hasDates)) return [];
+  const isDate = ({ type }: Field): boolean => type.id === Type.Date || type.id === Type.Timestamp;
+  if (!/^([012]\.|3\.0\.)/.test(version) || !fields.some((field) => someField(field, isDate)))
+    return [];
   const keys = version.startsWith('3') ? ['legacyINT96'] : ['legacyDateTime', 'legacyINT96'];
   return keys.map((key) => `org.apache.spark.${key}`);
 }

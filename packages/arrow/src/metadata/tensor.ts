@@ -6,21 +6,27 @@ import {
   withDimNames,
   type MergeMetadataOptions,
 } from '@tensorcat/core/internal';
-import { hasTensorExtension } from '../tensor/extensions.js';
 import type { Field } from '../ipc/schema.js';
+import { conformField } from '../table/conform.js';
+import { hasTensorExtension } from '../tensor/extensions.js';
 import { tensorField, type ColumnOptions } from '../tensor/write/column.js';
 import { columnMetadata } from './fields.js';
 import type { Held } from './types.js';
 
-/** With `keepType`, lists that have no extension type get none. */
+export interface RebuildOptions extends ColumnOptions, MergeMetadataOptions {
+  /** The tensor extension type, also in place of a plain list. */
+  extension?: boolean;
+}
+
+/** The field for a tensor in place of `twins`: a list stays a list, and an extension type stays one. */
 export function rebuiltField(
   twins: readonly Held<Field>[],
   row: TensorSpec,
-  options: ColumnOptions & MergeMetadataOptions & { keepType?: boolean },
+  options: RebuildOptions,
 ): Field {
-  const { column, keepType } = options;
-  const plainList =
-    options.plainList || (keepType && !twins.some(({ value }) => hasTensorExtension(value)));
+  const fields = twins.map(({ value }) => value);
+  const { column, extension = fields.some(hasTensorExtension) } = options;
+  const plainList = options.plainList || !extension;
   const subject = `metadata of column ${describeValue(twins[0]!.value.name)}`;
   const inputs = twins.map(({ name, value }) => ({ name, ...columnMetadata(value) }));
   const rank = row.shape.length + 1;
@@ -30,5 +36,7 @@ export function rebuiltField(
   const entry = Object.fromEntries(
     plainList || dimNames?.[0] ? withDimNames(merged, rank) : metadata,
   );
-  return tensorField(row, { column, plainList, metadata: { entry, dimNames } });
+  const built = tensorField(row, { column, plainList, metadata: { entry, dimNames } });
+  const nullable = fields.some((field) => field.nullable);
+  return { ...(extension || options.plainList ? built : conformField(built, fields[0])), nullable };
 }

@@ -14,6 +14,7 @@ import { describeField, type Field, type Schema } from '../ipc/schema.js';
 import { byteLengthOf } from '../table/arrays.js';
 import { isComparable } from '../table/compare.js';
 import { cellComparer } from '../table/difference.js';
+import { plainField } from '../table/fields.js';
 import { addRange } from '../table/gather.js';
 import type { MemoryArray, MemoryRange } from '../table/memory-array.js';
 import { lengthOf } from '../table/table.js';
@@ -48,15 +49,7 @@ export interface Part extends MemoryRange {
   isTaken?: boolean;
 }
 
-const PADDING: Origin = {
-  field: {
-    name: '',
-    nullable: true,
-    type: { id: Type.Null, parameters: [] },
-    children: [],
-    metadata: new Map(),
-  },
-};
+const PADDING: Origin = { field: plainField('', Type.Null) };
 
 /** Marks a tensor as one of ours, read from these columns. */
 export function withOrigins<T extends Tensor>(tensor: T, origins: readonly Origin[]): T {
@@ -181,11 +174,9 @@ export class ArrowColumn implements StoredColumn {
   firstDifference(other: StoredColumn): number {
     const columns = [this, other as ArrowColumn];
     const fields = columns.flatMap(({ parts }) => parts.map(({ origin }) => origin.field));
-    if (!isComparable([...new Set(fields)]))
-      throw mixedTypes(
-        fields,
-        'so their values cannot be compared. Give them one type, or rename one with map',
-      );
+    const consequence =
+      'so their values cannot be compared. Give them one type, or rename one with map';
+    if (!isComparable([...new Set(fields)])) throw mixedTypes(fields, consequence);
     const [left, right] = columns.map(({ parts }) => cellsOf(parts));
     let last: { a: Field; b: Field; isSame: ReturnType<typeof cellComparer> } | undefined;
     for (let row = 0; row < this.length; row++) {
@@ -198,11 +189,8 @@ export class ArrowColumn implements StoredColumn {
 
   toTensor(): Tensor {
     const fields = this.parts.map(({ origin }) => origin.field);
-    if (new Set(fields.map(describeField)).size > 1)
-      throw mixedTypes(
-        fields,
-        'so they make no one tensor. Convert each input before they are joined',
-      );
+    const consequence = 'so they make no one tensor. Convert each input before they are joined';
+    if (new Set(fields.map(describeField)).size > 1) throw mixedTypes(fields, consequence);
     return withOrigins(tensorOf(fields[0]!, this.parts), this.origins);
   }
 

@@ -12,7 +12,7 @@ import { openArrowDataset } from '../ipc/read/open.js';
 import { storedBytes } from '../ipc/read/stored-table.js';
 import type { Field, Schema } from '../ipc/schema.js';
 import { checkKind, sniff, SNIFF_BYTES } from '../ipc/start.js';
-import { valuesField } from '../table/layouts.js';
+import { valuesField } from '../table/fields.js';
 import { wholeSlice, type ArrayData } from '../table/table.js';
 import {
   createRowReader,
@@ -76,10 +76,8 @@ export async function* decodeRows(
     if (sniff(queue, await queue.peek(SNIFF_BYTES)) === 'file') {
       const file = await spoolFile(queue, options);
       try {
-        return yield* readTableRows(
-          await openArrowDataset(file, { ...options, schemaOnly: true }),
-          options,
-        );
+        const dataset = await openArrowDataset(file, { ...options, schemaOnly: true });
+        return yield* readTableRows(dataset, options);
       } finally {
         await file.close?.();
       }
@@ -89,11 +87,8 @@ export async function* decodeRows(
       if (message.kind === 'schema') {
         yield* stream?.reader.finish() ?? [];
         const { schema } = message;
-        stream = {
-          schema,
-          reader: createRowReader({ name: queue.name, schema }, options),
-          dictionaries: new Map(),
-        };
+        const reader = createRowReader({ name: queue.name, schema }, options);
+        stream = { schema, reader, dictionaries: new Map() };
         continue;
       }
       const { schema, reader, dictionaries } = stream!;
@@ -107,18 +102,15 @@ export async function* decodeRows(
           valuesField(field),
           stored!,
         );
-        dictionaries.set(message.id, [
-          ...((message.isDelta && dictionaries.get(message.id)) || []),
-          values,
-        ]);
+        const earlier = (message.isDelta && dictionaries.get(message.id)) || [];
+        dictionaries.set(message.id, [...earlier, values]);
       } else if (message.batch.rows > 0) {
         const all = arraysOf(queue, schema.fields, message.batch);
         const body = await keep(reader.columns.flatMap((column) => buffersOf(all[column]!)));
-        yield await reader.fromSlices(
-          reader.columns.map((column) =>
-            wholeSlice(arrayData(stream!, body, schema.fields[column]!, all[column]!)),
-          ),
+        const arrays = reader.columns.map((at) =>
+          arrayData(stream!, body, schema.fields[at]!, all[at]!),
         );
+        yield await reader.fromSlices(arrays.map(wholeSlice));
       }
     }
     yield* stream!.reader.finish();

@@ -10,7 +10,8 @@ import {
 import type { Field, Schema } from '../ipc/schema.js';
 import { checkBatchOptions, type BatchOptions } from '../table/batches.js';
 import { createEntries, numberValues } from '../table/entries.js';
-import { indexCapacity, indexTypeFor, valuesField } from '../table/layouts.js';
+import { sameLayout, someField, valuesField } from '../table/fields.js';
+import { indexCapacity, indexTypeFor } from '../table/layouts.js';
 import {
   loadSlice,
   toArrayData,
@@ -19,11 +20,11 @@ import {
 } from '../table/memory-array.js';
 import { wholeSlice } from '../table/table.js';
 import { compactRanges, takeRanges, type TakeOptions } from '../table/take.js';
+import { isNull } from '../table/widen-type.js';
 import { widenArray } from '../table/widen.js';
 import type { ArrowColumn, Origin, Part, SourceTable } from './column.js';
-import { hasKnownType } from './infer-types.js';
 import { createIpcEncoder, type BatchEncoder } from './ipc-encoder.js';
-import { checkFits, mergeSchemas, sameLayout, type Origins } from './schema.js';
+import { checkFits, mergeSchemas, type Origins } from './schema.js';
 import { createToColumns, namesInOrder, type Columns } from './to-columns.js';
 
 const MOST_WAITING_BYTES = 2 ** 26;
@@ -190,7 +191,7 @@ export function createRowWriter(options: RowWriterOptions): RowWriter {
   function mustWait(columns: Columns): boolean {
     if (waitsFor === 'never' || waitingBytes >= MOST_WAITING_BYTES) return false;
     const isUntyped = ({ origins: [origin] }: ArrowColumn): boolean =>
-      !origin!.table && !hasKnownType(origin!.field);
+      !origin!.table && someField(origin!.field, isNull);
     return waitsFor === 'end' || Object.values(columns).some(isUntyped);
   }
 
@@ -236,10 +237,11 @@ function bytesIn(columns: Columns): number {
  */
 export async function* encodeRows<R extends Record<keyof R, Rows[string]> = Rows>(
   rows: AsyncIterable<R> | Iterable<R>,
-  { sample, dropMetadata }: EncodeRowsOptions = {},
+  { sample, plainList, dropMetadata }: EncodeRowsOptions = {},
 ): AsyncGenerator<Uint8Array, void> {
+  const options = { sample, plainList, dropMetadata };
   const createEncoder = (schema: Schema): BatchEncoder => createIpcEncoder(schema, 'stream');
-  const writer = createRowWriter({ sample, dropMetadata, waitsFor: 'types', createEncoder });
+  const writer = createRowWriter({ ...options, waitsFor: 'types', createEncoder });
   // Each chunk is a copy, which outlives the rows that it came from.
   for await (const piece of rows) yield* coalesceChunks(writer.write(piece));
   yield* coalesceChunks(writer.end());

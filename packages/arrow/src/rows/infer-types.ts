@@ -5,6 +5,7 @@ import { describeType, sameType, STORED_TYPES, type DataType } from '../ipc/data
 import { Type } from '../ipc/generated.js';
 import type { Field } from '../ipc/schema.js';
 import { MAX_NESTING } from '../limits.js';
+import { plainField } from '../table/fields.js';
 import { rowOf, tensorField } from '../tensor/write/column.js';
 
 const MILLISECONDS = 1;
@@ -47,16 +48,17 @@ function typeOf(value: unknown): DataType | undefined {
   return OBJECT_TYPES[describeValue(value)] ?? (isTyped ? LIST : undefined);
 }
 
-function unknownField(name: string): Field {
-  return { name, nullable: true, type: plain(Type.Null), children: [], metadata: new Map() };
-}
-
 function unwritable(column: string, problem: string): TensorcatError {
   return new TensorcatError('UNSUPPORTED_TYPE', `The field ${describeValue(column)} ${problem}`);
 }
 
 /** `known`, with what these values add to it. The type stays Null until a value shows it. */
-function learn(known: Field, values: readonly unknown[], column: string, depth = 1): Field {
+export function inferField(
+  known: Field,
+  values: readonly unknown[],
+  column: string,
+  depth = 1,
+): Field {
   if (depth > MAX_NESTING) throw unwritable(column, 'is nested too deeply, or contains itself.');
   let { type } = known;
   for (const value of values) {
@@ -72,16 +74,16 @@ function learn(known: Field, values: readonly unknown[], column: string, depth =
     throw unwritable(column, `mixes ${both} values. Give it one type.`);
   }
   if (type.id === Type.List) {
-    const item = known.children[0] ?? unknownField('item');
-    return { ...known, type, children: [learn(item, itemsIn(values), column, depth + 1)] };
+    const item = known.children[0] ?? plainField('item', Type.Null);
+    return { ...known, type, children: [inferField(item, itemsIn(values), column, depth + 1)] };
   }
   if (type.id !== Type.Struct_) return { ...known, type };
   const members = new Map(known.children.map((child) => [child.name, child]));
   for (const name of values.flatMap((struct) => Object.keys(struct ?? {}))) {
-    if (!members.has(name)) members.set(name, unknownField(name));
+    if (!members.has(name)) members.set(name, plainField(name, Type.Null));
   }
   const children = Array.from(members, ([name, member]) =>
-    learn(member, membersOf(values, name), column, depth + 1),
+    inferField(member, membersOf(values, name), column, depth + 1),
   );
   return { ...known, type, children };
 }
@@ -89,28 +91,6 @@ function learn(known: Field, values: readonly unknown[], column: string, depth =
 /** One value to a row makes a plain column, as other programs expect of an id. */
 export function fieldOfTensor(column: string, tensor: Tensor, plainList: boolean): Field {
   const isScalar = tensor.shape.length === 1;
-  if (isScalar && tensor.dtype === 'bool')
-    return { ...unknownField(column), type: plain(Type.Bool) };
+  if (isScalar && tensor.dtype === 'bool') return plainField(column, Type.Bool);
   return tensorField(rowOf(tensor), { column, plainList: plainList || isScalar });
-}
-
-/** `known` is the field that earlier values made. */
-export function inferField(
-  name: string,
-  values: readonly unknown[],
-  known = unknownField(name),
-): Field {
-  return learn(known, values, name);
-}
-
-/** Learning only ever adds a type where there was none, or a member to a record. */
-export function hasGrown(before: Field, after: Field): boolean {
-  if (before.type.id !== after.type.id || before.children.length !== after.children.length)
-    return true;
-  return before.children.some((child, at) => hasGrown(child, after.children[at]!));
-}
-
-/** Whether values have shown all of its type. */
-export function hasKnownType({ type, children }: Field): boolean {
-  return type.id !== Type.Null && children.every(hasKnownType);
 }

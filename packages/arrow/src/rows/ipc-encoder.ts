@@ -2,10 +2,10 @@
 import type { TableFormat } from '../ipc/encode.js';
 import type { Field, Schema } from '../ipc/schema.js';
 import { createEntries, type Entries } from '../table/entries.js';
+import { hasDictionary } from '../table/fields.js';
 import type { MemoryArray } from '../table/memory-array.js';
 import { createMessageWriter, type MessageOptions } from '../table/messages.js';
 import { joinEntries } from '../table/take.js';
-import { hasDictionary } from '../table/widen-type.js';
 
 /** What a format gives a writer of rows. */
 export interface BatchEncoder {

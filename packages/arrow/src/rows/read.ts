@@ -16,16 +16,17 @@ import {
 } from '@tensorcat/core/internal';
 import { STORED_TYPES } from '../ipc/data-type.js';
 import { Type } from '../ipc/generated.js';
-import type { Field, Schema } from '../ipc/schema.js';
+import type { Field } from '../ipc/schema.js';
 import {
-  frameOf,
   indexColumnName,
+  statedRange,
   withIndexInColumn,
   type RangeIndex,
 } from '../metadata/pandas.js';
 import type { ArrowOptions } from '../options.js';
 import { meanRowBytes } from '../table/batches.js';
 import { checkByteOrder } from '../table/columns.js';
+import { plainField } from '../table/fields.js';
 import { loadSlice, type MemoryArray } from '../table/memory-array.js';
 import { cutInto, tableOf, wholeSlice, type Slice } from '../table/table.js';
 import { takeRanges } from '../table/take.js';
@@ -63,28 +64,11 @@ function isTensorByDefault(field: Field, name?: string): boolean {
   return plan !== undefined && !plan.variable;
 }
 
-/** pandas stores a range index as three numbers, which no filter could keep true. A named one becomes a column. */
-function namedRangeOf({
-  fields,
-  metadata,
-}: Schema): { range: RangeIndex; field: Field } | undefined {
-  const [index, ...more] = frameOf(metadata)?.index_columns ?? [];
-  const range = index as RangeIndex & { kind?: string };
-  if (range?.kind !== 'range' || more.length > 0 || (range.name ?? null) === null) return undefined;
-  if (![range.start, range.stop, range.step].every(Number.isSafeInteger)) return undefined;
-  const isTaken = fields.some(({ name }) => name === range.name);
-  const name = indexColumnName(isTaken ? { ...range, name: null } : range);
-  return {
-    range,
-    field: { name, nullable: true, type: STORED_TYPES.int64, children: [], metadata: new Map() },
-  };
-}
-
 function rangeValues(
   { start, stop, step }: RangeIndex,
   firstRow: number,
   count: number,
-): (bigint | null)[] {
+): unknown[] {
   return Array.from({ length: count }, (_, at) => {
     const value = start + (firstRow + at) * step;
     return (stop - value) * step > 0 ? BigInt(value) : null;
@@ -108,14 +92,17 @@ export function createRowReader(stored: SourceTable, options: RowsOptions): RowR
   if (schema.fields.length === 0) throw fileError('UNSUPPORTED_FORMAT', stored, 'has no columns.');
   const indexOf = (column: string): number => columnIndex(stored, schema, column);
   const columns = (options.columns ?? schema.fields.map((field) => field.name)).map(indexOf);
-  const index = options.columns ? undefined : namedRangeOf(schema);
   const table: SourceTable = { ...stored };
-  if (index) {
-    const metadata = withIndexInColumn(schema.metadata, index.range, index.field.name);
-    table.schema = { ...schema, fields: [...schema.fields, index.field], metadata };
-  }
   const origins = columns.map((column): Origin => ({ field: schema.fields[column]!, table }));
-  const indexOrigin = index && { field: index.field, table };
+  // pandas stores a range index as three numbers, which no filter could keep true. A named one becomes a column.
+  const range = options.columns ? undefined : statedRange(schema.metadata);
+  let index: Origin | undefined;
+  if (range && range.name !== null) {
+    const field = plainField(indexColumnName(range, schema.fields), STORED_TYPES.int64);
+    const metadata = withIndexInColumn(schema.metadata, range, field.name);
+    table.schema = { ...schema, fields: [...schema.fields, field], metadata };
+    index = { field, table };
+  }
   const named = options.tensors?.map(indexOf);
   const tensors = origins.filter(
     ({ field }, at) => named?.includes(columns[at]!) ?? isTensorByDefault(field, name),
@@ -124,37 +111,25 @@ export function createRowReader(stored: SourceTable, options: RowsOptions): RowR
   for (const { field } of tensors) planField(field, name);
   let count = 0;
 
-  function notATensor(
-    origin: Origin,
-    code: 'NULL_VALUES' | 'RAGGED_ROWS',
-    problem: string,
-  ): TensorcatError {
-    const others = tensors.filter((own) => own !== origin).map(({ field }) => field.name);
-    const remedy = `To read it as a column, pass ${optionText('tensors', others)}.`;
-    return fileError(
-      code,
-      stored,
-      `has ${problem} in column ${describeValue(origin.field.name)}, which a tensor cannot hold. ${remedy}`,
-    );
-  }
-
   function tensorField(origin: Origin, array: MemoryArray): Tensor {
+    function refusal(code: 'NULL_VALUES' | 'RAGGED_ROWS', what: string): TensorcatError {
+      const others = tensors.filter((own) => own !== origin).map(({ field }) => field.name);
+      const problem = `has ${what} in column ${describeValue(origin.field.name)}, which a tensor cannot hold.`;
+      const remedy = `To read it as a column, pass ${optionText('tensors', others)}.`;
+      return fileError(code, stored, `${problem} ${remedy}`);
+    }
     let tensor: Tensor;
     try {
       tensor = tensorOf(origin.field, [wholeSlice(array)]);
     } catch (error) {
-      if (isTensorcatError(error, 'NULL_VALUES')) throw notATensor(origin, error.code, 'nulls');
-      throw isTensorcatError(error, 'RAGGED_ROWS')
-        ? notATensor(origin, error.code, 'rows of several shapes')
-        : error;
+      if (isTensorcatError(error, 'NULL_VALUES')) throw refusal(error.code, 'nulls');
+      if (isTensorcatError(error, 'RAGGED_ROWS'))
+        throw refusal(error.code, 'rows of several shapes');
+      throw error;
     }
-    const [first, row] = [(origin.row ??= rowOf(tensor)), rowOf(tensor)];
-    if (sameShape(first.shape, row.shape)) return withOrigins(tensor, [origin]);
-    throw notATensor(
-      origin,
-      'RAGGED_ROWS',
-      `rows of shape ${formatShape(first.shape)} and ${formatShape(row.shape)}`,
-    );
+    const [first, row] = [(origin.row ??= rowOf(tensor)).shape, rowOf(tensor).shape];
+    if (sameShape(first, row)) return withOrigins(tensor, [origin]);
+    throw refusal('RAGGED_ROWS', `rows of shape ${formatShape(first)} and ${formatShape(row)}`);
   }
 
   function fromArrays(arrays: readonly MemoryArray[]): Rows {
@@ -165,9 +140,9 @@ export function createRowReader(stored: SourceTable, options: RowsOptions): RowR
         ? tensorField(origin, arrays[at]!)
         : new ArrowColumn([partOf(origin, arrays[at]!)]),
     ]);
-    if (indexOrigin) {
-      const array = arrayOfValues(index.field, rangeValues(index.range, count, length));
-      fields.push([index.field.name, new ArrowColumn([partOf(indexOrigin, array)])]);
+    if (index) {
+      const array = arrayOfValues(index.field, rangeValues(range!, count, length));
+      fields.push([index.field.name, new ArrowColumn([partOf(index, array)])]);
     }
     count += length;
     return Object.fromEntries(fields);
@@ -213,11 +188,8 @@ async function* piecesOf(dataset: Dataset, options: RowsOptions): AsyncGenerator
   const table = tableOf(dataset);
   const rows = await table.countRows();
   const reader = createRowReader({ name: dataset.name, schema: table.schema, rows }, options);
-  for await (const batch of table.read(
-    reader.columns,
-    { from: 0, to: rows },
-    { signal: options.signal },
-  )) {
+  const batches = table.read(reader.columns, { from: 0, to: rows }, { signal: options.signal });
+  for await (const batch of batches) {
     try {
       const size = Math.ceil(PIECE_BYTES / (await meanRowBytes(batch.columns)));
       for (const { columns } of cutInto(batch, size)) {

@@ -1,30 +1,16 @@
 // The one schema that fits all the pieces of a stream of rows, by the rules of a join of tables.
 import { TensorcatError } from '@tensorcat/core';
 import { collectMismatches, describeValue, type MetadataOptions } from '@tensorcat/core/internal';
-import { sameType } from '../ipc/data-type.js';
-import { describeField, isNamed, type Field, type Schema } from '../ipc/schema.js';
+import { describeField, type Field, type Schema } from '../ipc/schema.js';
 import { joinSchemaMetadata } from '../metadata/schema.js';
 import { mergeColumn } from '../table/columns.js';
 import { conformField } from '../table/conform.js';
+import { sameLayout } from '../table/fields.js';
 import { canWiden } from '../table/widen-type.js';
 import type { Origin, SourceTable } from './column.js';
 
 /** For each column of the output, in order, where its rows came from. */
 export type Origins = Map<string, Set<Origin>>;
-
-export function sameLayout(a: Field, b: Field, comparesIndices = true): boolean {
-  const [left, right] = [a.dictionary?.indexType, b.dictionary?.indexType];
-  return (
-    sameType(a.type, b.type) &&
-    (left && right ? !comparesIndices || sameType(left, right) : left === right) &&
-    a.children.length === b.children.length &&
-    a.children.every(
-      (child, at) =>
-        sameLayout(child, b.children[at]!, comparesIndices) &&
-        (!isNamed(a) || child.name === b.children[at]!.name),
-    )
-  );
-}
 
 function describeOrigin({ field, table }: Origin): string {
   return `${describeField(field)} in ${table ? (table.name ?? 'a stream') : 'rows that you made'}`;
@@ -32,12 +18,8 @@ function describeOrigin({ field, table }: Origin): string {
 
 function mergeOrigins(name: string, origins: readonly Origin[], options: MetadataOptions): Field {
   const twins = origins.map(({ field }) => ({ ...field, name }));
-  if (canWiden(twins))
-    return mergeColumn(
-      origins.map(({ table }) => ({ name: table?.name })),
-      twins,
-      options,
-    );
+  const held = twins.map((value, at) => ({ name: origins[at]!.table?.name, value }));
+  if (canWiden(twins)) return mergeColumn(held, options);
   const firstOfType = new Map(
     origins.toReversed().map((origin) => [describeField(origin.field), origin]),
   );
@@ -98,23 +80,19 @@ export function checkFits(
   { dropMetadata }: MetadataOptions,
 ): void {
   const { fields } = written.schema;
-  const all: Origins = new Map(
-    fields.map((field) => {
-      const own = [...origins.get(field.name)!];
-      return [field.name, new Set([{ field, table: written }, ...own])];
-    }),
-  );
+  const all: Origins = new Map();
+  for (const field of fields)
+    all.set(field.name, new Set([{ field, table: written }, ...origins.get(field.name)!]));
   // "all" cannot take back a key that is written, so the refusal says which keys to name.
   const merged = mergeSchemas(all, {
     dropMetadata: dropMetadata === 'all' ? undefined : dropMetadata,
   });
   for (const [at, field] of fields.entries()) {
     const needed = conformField(merged.fields[at]!, field);
-    if (sameLayout(needed, field, false) && allowsNullsOf(field, needed)) continue;
+    const fits = sameLayout(needed, field, false);
+    if (fits && allowsNullsOf(field, needed)) continue;
     const [origin] = origins.get(field.name)!;
-    const change = sameLayout(needed, field, false)
-      ? `${describeOrigin(origin!)} and may be null`
-      : describeOrigin(origin!);
+    const change = describeOrigin(origin!) + (fits ? ' and may be null' : '');
     const remedy = origin!.table
       ? 'Give all the inputs to one readRows call, which finds their common type first.'
       : 'Give the sink a `sample`: rows that show every type.';

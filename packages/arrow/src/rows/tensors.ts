@@ -15,24 +15,26 @@ import {
   isDense,
   isNoTensor,
   sameShape,
+  sumOf,
   tensorFromBytes,
 } from '@tensorcat/core/internal';
 import { packBits, unpackBits } from '../bytes.js';
+import { cached } from '../cached.js';
 import { Type } from '../ipc/generated.js';
 import type { Field } from '../ipc/schema.js';
-import { addRange } from '../table/gather.js';
-import { NO_BYTES, offsetDType } from '../table/layouts.js';
+import { addRange, childRanges, listBuffers } from '../table/gather.js';
+import { NO_BYTES } from '../table/layouts.js';
 import {
   bytesIn,
   checkRange,
-  packIntegers,
   validityOf,
   type MemoryArray,
   type MemoryRange,
 } from '../table/memory-array.js';
+import { lengthOf } from '../table/table.js';
 import { cellReader, rangeReader } from '../table/values.js';
 import { nullValues, raggedRows } from '../tensor/descend.js';
-import { isList, isListView, planColumn, type Column } from '../tensor/plan.js';
+import { isList, planColumn, type Column } from '../tensor/plan.js';
 import { logicalShape } from '../tensor/source.js';
 import { place } from '../tensor/walk.js';
 
@@ -43,8 +45,7 @@ const plans = new WeakMap<Field, Column>();
 /** Refuses a field that holds no numbers. */
 export function planField(field: Field, name?: string): Column {
   const schema = { fields: [field], metadata: new Map(), bigEndian: false };
-  if (!plans.has(field)) plans.set(field, planColumn({ name: name ?? 'The table' }, schema, 0));
-  return plans.get(field)!;
+  return cached(plans, field, () => planColumn({ name: name ?? 'The table' }, schema, 0));
 }
 
 export function planIfTensor(field: Field, name?: string): Column | undefined {
@@ -139,17 +140,16 @@ export function tensorOf(field: Field, given: readonly MemoryRange[]): AnyTensor
   const { dtype, variable } = column;
   const ranges = given.filter(({ from, to }) => from < to);
   const rowShape = variable && commonRowShape(column, field, ranges);
-  const lists = variable
-    ? ranges.map((range) => ({ ...range, array: range.array.children[variable.dataChild]! }))
-    : ranges;
   const extents: number[] = [];
-  const parts = valuesUnder(
-    column,
-    variable ? field.children[variable.dataChild]! : field,
-    lists,
-    extents,
-  );
-  const rows = ranges.reduce((sum, { from, to }) => sum + to - from, 0);
+  const parts = variable
+    ? valuesUnder(
+        column,
+        field.children[variable.dataChild]!,
+        childRanges(ranges, variable.dataChild, 1),
+        extents,
+      )
+    : valuesUnder(column, field, ranges, extents);
+  const rows = sumOf(ranges.map(lengthOf));
   const placement = place(file, column, 0, [rows], (depth) => extents[depth], rowShape);
   const shape = logicalShape(placement);
   if (parts.length === 0) return allocate({ dtype, shape });
@@ -183,19 +183,10 @@ export function arrayOfTensor(field: Field, logical: Tensor): MemoryArray {
     }
     const end = rank + (column.levels[depth]!.shape?.length ?? 1);
     const size = elementCount(shape, rank, end);
-    const pack = (count: number, valueAt: (at: number) => number): Uint8Array =>
-      packIntegers(
-        own.name,
-        offsetDType(own.type),
-        new Float64Array(count).map((_, at) => valueAt(at)),
-      );
-    const buffers: Uint8Array[] = [NO_BYTES];
-    if (isListView(own))
-      buffers.push(
-        pack(length, (at) => at * size),
-        pack(length, () => size),
-      );
-    else if (own.type.id !== Type.FixedSizeList) buffers.push(pack(length + 1, (at) => at * size));
+    const offsets = new Float64Array(own.type.id === Type.FixedSizeList ? 0 : length + 1).map(
+      (_, at) => at * size,
+    );
+    const buffers = [NO_BYTES, ...listBuffers(own, offsets)];
     return { length, nulls: 0, buffers, children: [level(own.children[0]!, depth + 1, end)] };
   }
   return level(field, 0, 1);

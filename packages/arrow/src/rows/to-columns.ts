@@ -8,14 +8,15 @@ import {
   originsOf,
   sameShape,
 } from '@tensorcat/core/internal';
-import type { Field } from '../ipc/schema.js';
+import { cached } from '../cached.js';
+import { Type } from '../ipc/generated.js';
 import { rebuiltField } from '../metadata/tensor.js';
-import { conformField } from '../table/conform.js';
+import { plainField, sameLayout } from '../table/fields.js';
 import { hasTensorExtension } from '../tensor/extensions.js';
 import { rowOf } from '../tensor/write/column.js';
 import { ArrowColumn, partOf, type Origin } from './column.js';
 import { arrayOfValues } from './from-values.js';
-import { fieldOfTensor, hasGrown, inferField } from './infer-types.js';
+import { fieldOfTensor, inferField } from './infer-types.js';
 import { arrayOfTensor, planField } from './tensors.js';
 
 export type Columns = Record<string, ArrowColumn>;
@@ -28,12 +29,13 @@ function isAsRead({ row, field }: Origin, { dtype, shape }: Tensor): boolean {
 }
 
 /** For a tensor that was cast or joined. A list stays a list, and an extension type stays one. */
-function changedField({ field, table }: Origin, tensor: Tensor, plainList: boolean): Field {
-  const built = rebuiltField([{ name: table?.name, value: field }], rowOf(tensor), {
-    column: field.name,
-    plainList,
-  });
-  return { ...(plainList ? conformField(built, field) : built), nullable: field.nullable };
+function changedOrigin({ field, table }: Origin, tensor: Tensor, extension: boolean): Origin {
+  const options = { column: field.name, extension };
+  return {
+    field: rebuiltField([{ name: table?.name, value: field }], rowOf(tensor), options),
+    table,
+    source: field,
+  };
 }
 
 /** One for each stream of rows, since the type of an array is learnt from all its pieces so far. */
@@ -43,35 +45,25 @@ export function createToColumns(asLists = false): ToColumns {
   const ofTensors = new Map<string, Origin>();
   const ofChanged = new WeakMap<Origin, Map<string, Origin>>();
 
-  function once(made: Map<string, Origin>, key: string, make: () => Origin): Origin {
-    if (!made.has(key)) made.set(key, make());
-    return made.get(key)!;
-  }
-
   function originsOfTensor(name: string, tensor: Tensor): readonly Origin[] {
     const origins = originsOf(tensor.data) as readonly Origin[] | undefined;
     const spec = `${tensor.dtype} ${tensor.shape.slice(1).join()}`;
-    if (!origins)
-      return [
-        once(ofTensors, `${spec} ${name}`, () => ({ field: fieldOfTensor(name, tensor, asLists) })),
-      ];
+    if (!origins) {
+      const make = (): Origin => ({ field: fieldOfTensor(name, tensor, asLists) });
+      return [cached(ofTensors, `${spec} ${name}`, make)];
+    }
     if (origins.every((origin) => isAsRead(origin, tensor))) return origins;
-    const plainList = !origins.some(({ field }) => hasTensorExtension(field));
+    const extension = origins.some(({ field }) => hasTensorExtension(field));
     return origins.map((origin) => {
-      const made = ofChanged.get(origin) ?? new Map<string, Origin>();
-      ofChanged.set(origin, made);
-      return once(made, `${spec} ${plainList}`, () => ({
-        field: changedField(origin, tensor, plainList),
-        table: origin.table,
-        source: origin.field,
-      }));
+      const made = cached(ofChanged, origin, () => new Map<string, Origin>());
+      return cached(made, `${spec} ${extension}`, () => changedOrigin(origin, tensor, extension));
     });
   }
 
   function originOfArray(name: string, values: readonly unknown[]): Origin {
     const known = ofArrays.get(name);
-    const field = inferField(name, values, known?.field);
-    if (!known || hasGrown(known.field, field)) ofArrays.set(name, { field });
+    const field = inferField(known?.field ?? plainField(name, Type.Null), values, name);
+    if (!known || !sameLayout(known.field, field)) ofArrays.set(name, { field });
     return ofArrays.get(name)!;
   }
 

@@ -148,13 +148,11 @@ function merge(all: readonly Held<Field | undefined>[], options: MergeMetadataOp
   };
 }
 
-/** `twins[i]` is the column in `members[i]`. They have passed `checkColumns`. */
+/** The one field for a column that has passed `checkColumns`. */
 export function mergeColumn(
-  members: readonly Pick<Member, 'name'>[],
-  twins: readonly (Field | undefined)[],
-  options: MetadataOptions = {},
+  twins: readonly Held<Field | undefined>[],
+  options: MetadataOptions,
 ): Field {
-  const held = twins.map((value, at) => ({ name: members[at]!.name, value }));
-  const subject = `metadata of column ${describeValue(twins.find(Boolean)!.name)}`;
-  return merge(held, { ...options, subject });
+  const { name } = twins.find(({ value }) => value)!.value!;
+  return merge(twins, { ...options, subject: `metadata of column ${describeValue(name)}` });
 }

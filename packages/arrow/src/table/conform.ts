@@ -2,7 +2,7 @@
 import { Type } from '../ipc/generated.js';
 import type { Field } from '../ipc/schema.js';
 import { integerSteps, sourceBytes } from './array-bytes.js';
-import type { ArrayData, Table } from './table.js';
+import type { ArrayData } from './table.js';
 
 /** The first two of each can be written from any of it. */
 const FAMILIES = [
@@ -26,33 +26,7 @@ export function conformArray(array: ArrayData, target: Field): ArrayData {
   const children = array.children.map((child, at) => conformArray(child, target.children[at]!));
   if (field.type.id !== Type.FixedSizeList || target.type.id === Type.FixedSizeList)
     return { ...array, children };
-  return {
-    ...array,
-    field: { ...field, type: { id: Type.LargeList, parameters: [] } },
-    buffers: [
-      buffers[0]!,
-      sourceBytes(integerSteps(0, Number(field.type.parameters[0]), length + 1)),
-    ],
-    children,
-  };
-}
-
-/** A column that cannot take its model's type keeps its own. */
-export function conformTable(table: Table, models: readonly Field[]): Table {
-  const fields = table.schema.fields.map((field, at) => conformField(field, models[at]));
-  return {
-    schema: { ...table.schema, fields },
-    context: table.context,
-    isPart: table.isPart,
-    countRows: table.countRows,
-    async *read(columns, rows, options) {
-      for await (const batch of table.read(columns, rows, options)) {
-        const slices = batch.columns.map((slice, at) => ({
-          ...slice,
-          array: conformArray(slice.array, fields[columns[at]!]!),
-        }));
-        yield { ...batch, columns: slices };
-      }
-    },
-  };
+  const offsets = sourceBytes(integerSteps(0, Number(field.type.parameters[0]), length + 1));
+  const type = { id: Type.LargeList, parameters: [] };
+  return { ...array, field: { ...field, type }, buffers: [buffers[0]!, offsets], children };
 }

@@ -13,13 +13,11 @@ import type { ByteQueue } from '../ipc/buffers/queue.js';
 import { describeField, textMetadata, type Field, type Metadata } from '../ipc/schema.js';
 import { columnMetadata } from '../metadata/fields.js';
 import { joinSchemaMetadata } from '../metadata/schema.js';
-import { rebuiltField } from '../metadata/tensor.js';
-import type { Held } from '../metadata/types.js';
-import { hasTensorExtension } from '../tensor/extensions.js';
+import { rebuiltField, type RebuildOptions } from '../metadata/tensor.js';
 import { columnIndex, selectIndex } from '../tensor/select.js';
 import { rowOf, tensorField } from '../tensor/write/column.js';
 import { tensorArray } from './array-bytes.js';
-import { conformArray, conformField } from './conform.js';
+import { conformArray } from './conform.js';
 import { tableOf, type ArrayData, type Table, type TableDataset } from './table.js';
 
 /** A column of the base table, by its `index`; or a `tensor`; or an `array` that is computed. */
@@ -186,26 +184,10 @@ export async function renameColumn(
   return withColumns(dataset, columns);
 }
 
-export interface SetColumnOptions extends MetadataOptions {
+/** By default, only a new column of rank 1 or 2 is a plain list. */
+export interface SetColumnOptions extends RebuildOptions {
   /** The column whose place, kind of type and metadata the tensor takes. Without it, it comes last. */
   replaces?: string;
-  /** One fixed-size list for each axis. By default, only a new column of rank 1 or 2 is plain. */
-  plainList?: boolean;
-  /** The tensor extension type, also in place of a plain list. */
-  extension?: boolean;
-}
-
-/** The field for `tensor` in place of `twins`: a list stays a list, and an extension type stays one. */
-export function replacingField(
-  twins: readonly Held<Field>[],
-  tensor: TensorSource,
-  options: SetColumnOptions & { column: string },
-): Field {
-  const fields = twins.map(({ value }) => value);
-  const built = rebuiltField(twins, rowOf(tensor), { ...options, keepType: !options.extension });
-  const isSameKind = !options.plainList && !hasTensorExtension(built);
-  const nullable = fields.some((field) => field.nullable);
-  return { ...(isSameKind ? conformField(built, fields[0]) : built), nullable };
 }
 
 /** The table with `tensor`, which has a row for each of its rows, as the column `name`. */
@@ -230,7 +212,7 @@ export async function setColumn(
   const columns = columnsOf(dataset);
   const old = index === undefined ? undefined : schema.fields[index]!;
   const field = old
-    ? replacingField([{ name: dataset.name, value: old }], tensor, { ...options, column: name })
+    ? rebuiltField([{ name: dataset.name, value: old }], row, { ...options, column: name })
     : tensorField(row, { column: name, plainList });
   columns[index ?? columns.length] = { field, tensor };
   return withColumns(dataset, columns, old, options);

@@ -7,20 +7,25 @@ import {
   describeValue,
   fileError,
   offsetsOf,
-  sumOf,
   type Named,
 } from '@tensorcat/core/internal';
 import type { Field } from '../ipc/schema.js';
 import { joinArrays, type OutputArray, type Renumbering, type Writing } from './arrays.js';
 import { meanRowBytes } from './batches.js';
 import { createEntries, entryBytes, numberValues, type Entries } from './entries.js';
-import { flatLayout, indexDType, indexTypeFor, valuesField } from './layouts.js';
+import { hasDictionary, valuesField } from './fields.js';
+import { flatLayout, indexDType, indexTypeFor } from './layouts.js';
 import { loadSlices, toArrayData, validityOf, type MemoryArray } from './memory-array.js';
 import { sumOver } from './slices.js';
-import { wholeSlice, type ArrayData, type DictionaryValues, type TableDataset } from './table.js';
+import {
+  countOf,
+  wholeSlice,
+  type ArrayData,
+  type DictionaryValues,
+  type TableDataset,
+} from './table.js';
 import { addEntries } from './take.js';
 import { bytesReader } from './values.js';
-import { hasDictionary } from './widen-type.js';
 
 /** Of the memory budget: for all distinct values together, and for any one input's dictionary. */
 const MERGE_SHARE = 2 / 3;
@@ -53,10 +58,6 @@ export interface DictionaryPlan extends Writing {
   initial(): AsyncGenerator<DictionaryBatch>;
   /** What comes before a batch that is cut from these arrays, one for each field. */
   replacements(arrays: readonly ArrayData[]): AsyncGenerator<DictionaryBatch>;
-}
-
-function countOf(values: DictionaryValues): number {
-  return sumOf(values.map(({ length }) => length));
 }
 
 /** The arrays of indices in `array`, each with the output's field for it. */

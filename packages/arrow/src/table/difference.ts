@@ -6,7 +6,7 @@ import { Type } from '../ipc/generated.js';
 import { isNamed, type Field } from '../ipc/schema.js';
 import { extensionKey, fieldKeys } from '../metadata/fields.js';
 import { byteLengthOf } from './arrays.js';
-import { valuesField } from './layouts.js';
+import { haveSameChildren, valuesField } from './fields.js';
 import { loadSlice, type MemoryArray } from './memory-array.js';
 import type { Slice } from './table.js';
 import { cellReader, logicalType, type CellValue } from './values.js';
@@ -144,12 +144,9 @@ function areStoredAlike(fieldA: Field, a: MemoryArray, fieldB: Field, b: MemoryA
     sameType(fieldA.type, fieldB.type) &&
     a.length === b.length &&
     a.buffers.length === b.buffers.length &&
-    a.children.length === b.children.length &&
     a.buffers.every((bytes, at) => sameBytes(bytes, b.buffers[at]!)) &&
-    fieldA.children.every(
-      (child, at) =>
-        (!isNamed(fieldA) || child.name === fieldB.children[at]!.name) &&
-        areStoredAlike(child, a.children[at]!, fieldB.children[at]!, b.children[at]!),
+    haveSameChildren(fieldA, fieldB, (x, y, at) =>
+      areStoredAlike(x, a.children[at]!, y, b.children[at]!),
     )
   );
 }

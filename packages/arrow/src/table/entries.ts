@@ -1,8 +1,10 @@
 // The distinct values of several dictionaries, in the order in which they came.
+import { cached } from '../cached.js';
 import { itemsOf } from '../ipc/checked-buffer.js';
 import type { Field } from '../ipc/schema.js';
+import { valuesField } from './fields.js';
 import { addRange } from './gather.js';
-import { flatLayout, valuesField } from './layouts.js';
+import { flatLayout } from './layouts.js';
 import { validityOf, type MemoryArray, type MemoryRange } from './memory-array.js';
 import { bytesReader, cellReader, type CellValue } from './values.js';
 
@@ -63,8 +65,7 @@ function keyReader(field: Field, array: MemoryArray): (at: number) => string | n
 function shorten({ pieces }: Entries, key: string): string {
   const numbers = itemsOf(Math.ceil(key.length / MOST_KEY_LENGTH), (index) => {
     const piece = key.slice(index * MOST_KEY_LENGTH, (index + 1) * MOST_KEY_LENGTH);
-    if (!pieces.has(piece)) pieces.set(piece, pieces.size);
-    return pieces.get(piece);
+    return cached(pieces, piece, () => pieces.size);
   });
   return `\u0100${numbers.join()}`;
 }

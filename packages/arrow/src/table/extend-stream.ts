@@ -1,12 +1,6 @@
 // More rows for a stream with any columns. Its schema is written already, so they must fit that.
-import { selectEntry, type ByteSource, type Dataset } from '@tensorcat/core';
-import {
-  coalesceChunks,
-  describeValue,
-  fileError,
-  type MetadataOptions,
-  type Named,
-} from '@tensorcat/core/internal';
+import { selectEntry, type ByteSource, type Dataset, type ReadOptions } from '@tensorcat/core';
+import { coalesceChunks, describeValue, fileError, type Named } from '@tensorcat/core/internal';
 import { listNames } from '../errors.js';
 import { Type } from '../ipc/generated.js';
 import { openArrowDataset } from '../ipc/read/open.js';
@@ -17,11 +11,12 @@ import { jsonAt, objectOf } from '../metadata/json.js';
 import { countsRows, rangeIndexOf, withoutUnnamedRange } from '../metadata/pandas.js';
 import { hasTensorExtension } from '../tensor/extensions.js';
 import { countNulls } from './bitmaps.js';
-import { conformTable } from './conform.js';
+import { conformField } from './conform.js';
 import { renameColumn, selectColumns, setColumn } from './derive.js';
 import { planDictionaries } from './dictionaries.js';
-import { tableMessages, type EncodeTableOptions } from './encode.js';
-import { joinTables } from './join.js';
+import { tableMessages } from './encode.js';
+import { haveSameChildren, sameLayout, someField } from './fields.js';
+import { joinTables, type JoinTablesOptions } from './join.js';
 import { createMessageWriter } from './messages.js';
 import { tensorColumns } from './of-dataset.js';
 import { tableOf, wholeSlice, type Slice, type Table, type TableDataset } from './table.js';
@@ -36,8 +31,8 @@ export interface StreamExtension extends StreamEnd {
   close(): Promise<void>;
 }
 
-function misfit(stream: Named, problem: string): Error {
-  const remedy = 'Join the old and the new into another file with concat.';
+function misfit(stream: Named, problem: string, union = false): Error {
+  const remedy = `Join the old and the new into another file with concat${union ? ' and `union: true`' : ''}.`;
   return fileError('SCHEMA_MISMATCH', stream, `${problem} ${remedy}`);
 }
 
@@ -74,20 +69,26 @@ function checkBounds(stream: Dataset, joined: Dataset): void {
  * The new rows with the stream's columns. A tensor may come from a file that gives it no name, so if
  * it is the only column without a match, it takes the name of the stream's column that has none.
  */
-async function matchColumns(stream: Dataset, rows: Dataset): Promise<Dataset> {
+async function matchColumns(stream: Dataset, rows: Dataset, union: boolean): Promise<Dataset> {
   const [held, given] = [stream, rows].map(({ entries }) => entries.map(({ name }) => name));
   const missing = held!.filter((name) => !given!.includes(name));
   const extra = given!.filter((name) => !held!.includes(name));
-  let matched = rows;
   // The name of a column that is stored among others says what it holds.
   const isUnnamed = given!.length === 1 || Boolean(tableOf(rows).tensors?.length);
   const isTensor = extra.length === 1 && tensorColumns(rows).includes(extra[0]!);
-  if (missing.length === 1 && isTensor && isUnnamed) {
-    matched = await renameColumn(rows, extra[0]!, missing[0]!);
-  } else if (missing.length + extra.length > 0) {
-    const problem = `has the columns ${listNames(held!)}, and the new rows have ${listNames(given!)}. Give them the same ones with \`keep\` or \`keepFrom\`, or join the old and the new with concat and \`union: true\`.`;
+  const places =
+    missing.length > 1 ? tensorColumns(stream).filter((name) => missing.includes(name)) : missing;
+  const takesName = isUnnamed && isTensor && places.length === 1;
+  const lists = `has the columns ${listNames(held!)}, and the new rows have ${listNames(given!)}.`;
+  if (extra.length > Number(takesName)) {
+    const problem = `${lists} An append cannot add a column. Name only the file's in \`keep\`, or join the old and the new into another file with concat and \`union: true\`.`;
     throw fileError('SCHEMA_MISMATCH', stream, problem);
   }
+  if (missing.length > Number(takesName) && !union) {
+    const problem = `${lists} Add the others with \`keepFrom\`, or to fill them with nulls, pass \`union: true\`.`;
+    throw fileError('SCHEMA_MISMATCH', stream, problem);
+  }
+  let matched = takesName ? await renameColumn(rows, extra[0]!, places[0]!) : rows;
   // A tensor is stored as the stream has it: as an extension, or as a plain list.
   const fieldOf = (table: Dataset, name: string): Field =>
     tableOf(table).schema.fields.find((field) => field.name === name)!;
@@ -104,22 +105,8 @@ async function matchColumns(stream: Dataset, rows: Dataset): Promise<Dataset> {
   return matched;
 }
 
-/** Whether the batches of two fields have the same bytes. */
-function sameLayout(a: Field, b: Field): boolean {
-  const layoutOf = ({ type, dictionary, children }: Field): string =>
-    JSON.stringify([type, String(dictionary?.id), dictionary?.indexType, children.length]);
-  return (
-    layoutOf(a) === layoutOf(b) &&
-    a.children.every((child, at) => sameLayout(child, b.children[at]!))
-  );
-}
-
-function hasOrderedDictionary({ dictionary, children }: Field): boolean {
-  return Boolean(dictionary?.ordered) || children.some(hasOrderedDictionary);
-}
-
-function forbidsNulls({ nullable, children }: Field): boolean {
-  return !nullable || children.some(forbidsNulls);
+function haveSameIds(a: Field, b: Field): boolean {
+  return a.dictionary?.id === b.dictionary?.id && haveSameChildren(a, b, haveSameIds);
 }
 
 /** A column is judged by its slice, and the arrays below it as a whole. */
@@ -137,8 +124,15 @@ async function hasForbiddenNulls(field: Field, slice: Slice): Promise<boolean> {
   return false;
 }
 
-async function checkNulls(stream: ByteSource, fields: Field[], table: Table): Promise<void> {
-  const strict = [...fields.keys()].filter((index) => forbidsNulls(fields[index]!));
+async function checkNulls(
+  stream: ByteSource,
+  fields: Field[],
+  table: Table,
+  union: boolean,
+): Promise<void> {
+  const strict = [...fields.keys()].filter((index) =>
+    someField(fields[index]!, ({ nullable }) => !nullable),
+  );
   if (strict.length === 0) return;
   for await (const batch of table.read(strict, { from: 0, to: await table.countRows() })) {
     let bad: number | undefined;
@@ -148,7 +142,7 @@ async function checkNulls(stream: ByteSource, fields: Field[], table: Table): Pr
     await batch.release?.();
     if (bad === undefined) continue;
     const name = describeValue(fields[bad]!.name);
-    throw misfit(stream, `allows no nulls in column ${name}, and the new rows have some.`);
+    throw misfit(stream, `allows no nulls in column ${name}, and the new rows have some.`, union);
   }
 }
 
@@ -156,9 +150,9 @@ async function checkNulls(stream: ByteSource, fields: Field[], table: Table): Pr
 export async function extendStream(
   bytes: ByteSource,
   rows: Dataset,
-  options: EncodeTableOptions & MetadataOptions = {},
+  options: ReadOptions & JoinTablesOptions = {},
 ): Promise<StreamExtension> {
-  const { signal, dropMetadata } = options;
+  const { signal, dropMetadata, union = false } = options;
   const found = await scanTableStream(bytes, { signal });
   const { context } = tableOf(rows);
   const whole = { name: bytes.name, size: found.end, read: bytes.read };
@@ -174,30 +168,39 @@ export async function extendStream(
   const stream = { ...opened, table: { ...tableOf(opened), countRows: async () => oldRows } };
   const { fields } = stream.table.schema;
   checkIndex(stream, found.rows);
-  const joined = await joinTables([stream, await matchColumns(stream, rows)], { dropMetadata });
+  const joined = await joinTables([stream, await matchColumns(stream, rows, union)], {
+    dropMetadata,
+    union,
+  });
   checkBounds(stream, joined);
   // This refuses ordered categories that contradict the stream's, for which it reads all of those.
-  if (found.rows > 0 && fields.some(hasOrderedDictionary))
+  if (found.rows > 0 && fields.some((field) => someField(field, (own) => own.dictionary?.ordered)))
     await planDictionaries(joined, true, { signal });
   const newRows = joined.rows! - oldRows;
+  const { schema } = joined.table;
   // Not a slice, which would drop the categories that no new row uses.
   const rest: Table = {
     ...joined.table,
+    schema: {
+      ...schema,
+      fields: schema.fields.map((field, at) => conformField(field, fields[at])),
+    },
     spans: undefined,
     countRows: async () => newRows,
     read: (columns, { from, to }, reading) =>
       joined.table.read(columns, { from: oldRows + from, to: oldRows + to }, reading),
   };
-  const added = { ...joined, rows: newRows, table: conformTable(rest, fields) };
+  const added = { ...joined, rows: newRows, table: rest };
   const planned = await planDictionaries(added, true, { signal });
   for (const [at, needed] of planned.fields.entries()) {
     const field = fields[at];
-    if (field?.name === needed.name && sameLayout(field, needed)) continue;
+    if (field?.name === needed.name && sameLayout(field, needed) && haveSameIds(field, needed))
+      continue;
     const has = field?.name === needed.name ? describeField(field) : 'nothing';
     const problem = `has ${has} in column ${describeValue(needed.name)}, and the new rows need ${describeField(needed)}.`;
-    throw misfit(bytes, problem);
+    throw misfit(bytes, problem, union);
   }
-  await checkNulls(bytes, fields, added.table);
+  await checkNulls(bytes, fields, added.table, union);
   const writer = createMessageWriter(stream.table.schema, 'stream', { signal });
   const messages = tableMessages(added.table, planned, writer, { signal });
   return {

@@ -134,12 +134,22 @@ function gatherBytes(ranges: Ranges, buffer: number, width: number): Uint8Array 
 }
 
 /** For a child that has `size` items for each of its parent's. */
-function childRanges(ranges: Ranges, child: number, size: number): MemoryRange[] {
+export function childRanges(ranges: Ranges, child: number, size: number): MemoryRange[] {
   return ranges.map(({ array, from, to }) => ({
     array: array.children[child]!,
     from: from * size,
     to: to * size,
   }));
+}
+
+/** The buffers that say where lists or strings lie, when each follows the one before. */
+export function listBuffers(field: Field, offsets: Float64Array): Uint8Array[] {
+  if (field.type.id === Type.FixedSizeList) return [];
+  const pack = (values: Float64Array): Uint8Array =>
+    packIntegers(field.name, offsetDType(field.type), values);
+  if (!isListView(field)) return [pack(offsets)];
+  const starts = offsets.subarray(0, -1);
+  return [pack(starts), pack(starts.map((start, at) => offsets[at + 1]! - start))];
 }
 
 /** Lists of items, and text or bytes with offsets. */
@@ -158,8 +168,7 @@ function gatherLists(items: Items, takeIndices: TakeIndices): Contents {
   );
   const offsets = new Float64Array(length + 1);
   sizes.forEach((size, item) => (offsets[item + 1] = offsets[item]! + size));
-  const pointers = isListView(field) ? [offsets.subarray(0, length), sizes] : [offsets];
-  const buffers = pointers.map((own) => packIntegers(field.name, offsetDType(field.type), own));
+  const buffers = listBuffers(field, offsets);
   return child
     ? { buffers, children: [gather(child, inner, takeIndices)] }
     : { buffers: [...buffers, gatherBytes(inner, 2, 1)], children: [] };

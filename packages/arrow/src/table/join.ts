@@ -36,9 +36,10 @@ import {
   OPENS_AT_ONCE,
   type Member,
 } from './columns.js';
+import { indexAsColumn } from './computed.js';
 import { describeColumn, setColumn, tableDataset } from './derive.js';
-import { indexAsColumn } from './range-index.js';
 import { tableOf, type Table, type TableDataset } from './table.js';
+import { untypedMembers, withTypesOf } from './untyped.js';
 import { canWiden, isStoredAlike, type Match } from './widen-type.js';
 import { inCommonDType, nullArray, widenArray } from './widen.js';
 
@@ -66,19 +67,6 @@ function checkKeep(keep: unknown): void {
   if (keep !== 'all' && !isList) {
     throw invalidOption('keep', keep, 'Give column names in an array, or "all".');
   }
-}
-
-/** A table with no rows often has no real types either. Unless it has the others', it is ignored. */
-function withoutUntyped(members: Member[]): Member[] {
-  const model = members.find(({ rows }) => rows > 0);
-  if (!model) return members;
-  const expected = new Map(model.schema.fields.map((field) => [field.name, field]));
-  const fits = (field: Field): boolean =>
-    expected.has(field.name) && isStoredAlike(field, expected.get(field.name)!);
-  return members.filter(
-    ({ schema: { fields }, rows }) =>
-      rows > 0 || (fields.length === expected.size && fields.every(fits)),
-  );
 }
 
 /**
@@ -116,7 +104,10 @@ async function withOneTensorType(
 function joinSchemas(members: Member[], matches: Match[], given: MetadataOptions): Schema {
   return collectMismatches(given, (options) => {
     const columns = matches.map(({ twins }) => ({
-      field: mergeColumn(members, twins, options),
+      field: mergeColumn(
+        twins.map((value, at) => ({ name: members[at]!.name, value })),
+        options,
+      ),
       twins,
     }));
     return {
@@ -226,16 +217,29 @@ export async function joinTables(
   const indexed = storeIndex ? indexAsColumn(given) : { members: given, columns: [] };
   const names = keep === 'all' ? keep : [...keep, ...indexed.columns];
   const opened: Closable[] = [];
-  let members = withoutUntyped(indexed.members);
-  for (const match of matchColumns(members, names)) {
-    members = await withOneTensorType(members, match, opened);
+  const wanted = names === 'all' ? undefined : new Set(names);
+  const untyped = untypedMembers(indexed.members);
+  let typed = indexed.members.filter((member) => !untyped.has(member));
+  for (const match of matchColumns(typed, 'all')) {
+    if (wanted?.has(match.name) ?? true) typed = await withOneTensorType(typed, match, opened);
   }
+  const typedFields = typed.map(({ schema }) => schema.fields);
+  let next = 0;
+  const members = indexed.members.flatMap((member) => {
+    if (!untyped.has(member)) return typed[next++]!;
+    if (!union) return [];
+    return {
+      ...member,
+      schema: { ...member.schema, fields: withTypesOf(member.schema.fields, typedFields) },
+    };
+  });
   const matches = matchColumns(members, names);
   checkColumns(members, matches, union);
   const schema = joinSchemas(members, matches, options);
-  const parts = members.map((member, at) => {
+  const read = new Set(typed);
+  const parts = members.flatMap((member, at) => {
     const places = matches.map((match) => match.places[at]);
-    return partOf(member, places, schema);
+    return read.has(member) ? partOf(member, places, schema) : [];
   });
   const rows = sumOf(parts.map((part) => part.rows));
   const tables = parts.map(({ dataset }) => tableOf(dataset));

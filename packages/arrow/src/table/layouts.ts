@@ -61,11 +61,6 @@ export function flatLayout({ id, parameters }: DataType): FlatLayout | undefined
   return Number.isInteger(width) && width > 0 ? { kind: 'fixed', width } : undefined;
 }
 
-/** The field of a dictionary's values. */
-export function valuesField(field: Field): Field {
-  return { ...field, dictionary: undefined };
-}
-
 export function indexDType(file: Named, { dictionary }: Field): DType {
   const dtype = dtypeOf(dictionary!.indexType);
   if (!dtype) throw invalidFile(file, 'a dictionary has indices of an impossible width');

@@ -7,11 +7,13 @@ import {
   limitExceeded,
 } from '@tensorcat/core/internal';
 import { fillFrom } from '../bytes.js';
+import { cached } from '../cached.js';
 import { viewOf } from '../ipc/checked-buffer.js';
 import { Type } from '../ipc/generated.js';
 import type { Field } from '../ipc/schema.js';
 import { byteLengthOf, chunksOf, joinArrays, type OutputArray } from './arrays.js';
-import { NO_BYTES, valuesField } from './layouts.js';
+import { valuesField } from './fields.js';
+import { NO_BYTES } from './layouts.js';
 import { integerBytes } from './slices.js';
 import {
   wholeSlice,
@@ -73,8 +75,7 @@ export async function loadSlices(
       await addDictionaries(field.children[at]!, child, source?.children[at]);
     if (!field.dictionary) return;
     const values = source?.dictionary ?? [];
-    const known = loadedDictionaries.get(values) ?? new WeakMap<Field, MemoryArray>();
-    loadedDictionaries.set(values, known);
+    const known = cached(loadedDictionaries, values, () => new WeakMap<Field, MemoryArray>());
     own.dictionary =
       known.get(field) ??
       (await loadSlices(values.map(wholeSlice), { signal }, valuesField(field)));

@@ -18,7 +18,7 @@ import { createNumberList, pushNumbers } from '../ipc/number-list.js';
 import type { Field, Schema } from '../ipc/schema.js';
 import type { ArrowOptions } from '../options.js';
 import { chunksOf, type OutputArray, type OutputBuffer } from './arrays.js';
-import { valuesField } from './layouts.js';
+import { valuesField } from './fields.js';
 import { createSpool, type Spool, type Spooled } from './spool.js';
 
 const PADDING = new Uint8Array(8);

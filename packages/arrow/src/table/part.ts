@@ -2,6 +2,7 @@
 // dictionaries, in the buffers that views, list views and unions point into, and under nulls.
 import type { ReadOptions } from '@tensorcat/core';
 import { indexAt, invalidFile } from '@tensorcat/core/internal';
+import { cached } from '../cached.js';
 import { Type } from '../ipc/generated.js';
 import type { Field } from '../ipc/schema.js';
 import { byteLengthOf } from './arrays.js';
@@ -18,6 +19,7 @@ import {
 } from './memory-array.js';
 import { integerBytes } from './slices.js';
 import {
+  countOf,
   cutBatch,
   cutInto,
   wholeSlice,
@@ -98,9 +100,7 @@ function markUsed(
   source.children.forEach((child, at) => markUsed(child, copy.children[at]!, used));
   if (!isPruned(source.field)) return;
   const values = source.dictionary!;
-  const flags =
-    used.get(values) ?? new Uint8Array(values.reduce((sum, own) => sum + own.length, 0));
-  used.set(values, flags);
+  const flags = cached(used, values, () => new Uint8Array(countOf(values)));
   forEachIndex(source, copy, (index) => {
     if (flags[index] === undefined) throw invalidFile(source, 'an index is outside its dictionary');
     flags[index] = 1;

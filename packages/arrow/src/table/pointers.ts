@@ -2,6 +2,7 @@
 // needs one range of each target, and its pointers are rebased to where that range is written.
 import type { DType, ReadOptions } from '@tensorcat/core';
 import { invalidFile } from '@tensorcat/core/internal';
+import { cached } from '../cached.js';
 import { isView } from '../ipc/arrays.js';
 import { createByteQueue } from '../ipc/buffers/queue.js';
 import { viewOf } from '../ipc/checked-buffer.js';
@@ -27,8 +28,7 @@ function badPointer(array: ArrayData): Error {
 
 /** The range that the slice needs of each target. */
 export function rangesOf(slice: Slice, options: ReadOptions): Promise<Range[]> {
-  if (!rangesBySlice.has(slice)) rangesBySlice.set(slice, findRanges(slice, options));
-  return rangesBySlice.get(slice)!;
+  return cached(rangesBySlice, slice, () => findRanges(slice, options));
 }
 
 export async function rangeOf(slice: Slice, target: number, options: ReadOptions): Promise<Range> {

@@ -19,24 +19,23 @@ import {
 import { describeField, type Field, type Metadata } from '../ipc/schema.js';
 import { mergeFieldMetadata } from '../metadata/fields.js';
 import { joinSchemaMetadata } from '../metadata/schema.js';
+import { rebuiltField } from '../metadata/tensor.js';
 import { isTensorField } from '../tensor/select.js';
+import { rowOf } from '../tensor/write/column.js';
 import { matchColumns, membersOf, type Member } from './columns.js';
 import { compareColumn, isComparable, readInStep, type Side } from './compare.js';
-import { deriveTable, replacingField, tableDataset, type DerivedColumn } from './derive.js';
+import { deriveTable, tableDataset, type DerivedColumn } from './derive.js';
 import { tableOfDataset } from './of-dataset.js';
 import { storedSpans } from './spans.js';
 import { tableOf, type Range, type Table, type TableDataset } from './table.js';
 import type { Match } from './widen-type.js';
 import { inCommonDType } from './widen.js';
 
-/** The axis to join a column on; or it must be the same; or the first input's; or it is left out. */
-export type ColumnRule = number | 'same' | 'copy' | 'skip';
-
 export interface SideBySideOptions extends MetadataOptions {
   /** The axis on which tensor columns of one name are joined. Default 1. */
   axis?: number;
-  /** For columns that are to be treated otherwise, by name. */
-  rules?: Readonly<Record<string, ColumnRule>>;
+  /** Shared columns that must be the same although they are tensors, or are copied from the first input. */
+  rules?: Readonly<Record<string, 'same' | 'copy'>>;
   context?: Context;
 }
 
@@ -48,11 +47,10 @@ interface Place extends Side {
   entry: Entry;
 }
 
-/** What is done with one column of the output. `tensor` is set if it is joined. */
+/** What is done with one column of the output. `tensor` is set if it is joined, and otherwise its places are compared. */
 interface Step {
   match: Match;
   places: Place[];
-  isCompared: boolean;
   tensor?: TensorSource;
 }
 
@@ -101,23 +99,18 @@ async function planStep(
   places: Place[],
   { axis = 1, rules = {} }: SideBySideOptions,
   opened: TensorSource[],
-): Promise<Step | undefined> {
-  const given = Object.hasOwn(rules, match.name) ? rules[match.name] : undefined;
-  if (given === 'skip') return undefined;
-  if (given === 'copy' || places.length === 1) {
-    return { match, places: places.slice(0, 1), isCompared: false };
-  }
-  const rule = given ?? (places.every(({ value }) => isTensorField(value)) ? axis : 'same');
+): Promise<Step> {
+  const rule = Object.hasOwn(rules, match.name) ? rules[match.name] : undefined;
+  if (rule === 'copy' || places.length === 1) return { match, places: places.slice(0, 1) };
   try {
-    if (rule !== 'same') {
-      return { match, places, isCompared: false, tensor: await joinTensors(places, rule, opened) };
-    }
+    if (!rule && places.every(({ value }) => isTensorField(value)))
+      return { match, places, tensor: await joinTensors(places, axis, opened) };
   } catch (error) {
     // Lists of several lengths, such as token ids, are no tensor.
-    if (given !== undefined || !isTensorcatError(error, 'RAGGED_ROWS')) throw error;
+    if (!isTensorcatError(error, 'RAGGED_ROWS')) throw error;
   }
   checkComparable(match, places);
-  return { match, places, isCompared: true };
+  return { match, places };
 }
 
 /** Every column of every input, in one table. */
@@ -140,19 +133,13 @@ function allColumns(members: readonly Member[], compared: ReadonlySet<number>): 
     isPart: tables.some(({ isPart }) => isPart),
     isUnbatched: tables.every(({ isUnbatched }) => isUnbatched),
     countRows: async () => rows,
-    read: (wanted, range, options) =>
-      readInStep(
-        wanted.map((at) => sides[at]!),
-        range,
-        options,
-      ),
+    read(wanted, range, options) {
+      const chosen = wanted.map((at) => sides[at]!);
+      return readInStep(chosen, range, options);
+    },
   };
-  return tableDataset(
-    inputs,
-    table,
-    rows,
-    inputs.flatMap(({ entries }) => entries),
-  );
+  const entries = inputs.flatMap((input) => input.entries);
+  return tableDataset(inputs, table, rows, entries);
 }
 
 /** Compares the shared columns in these rows, unless that was done before. */
@@ -177,7 +164,7 @@ function joinSchemas(
   return collectMismatches(given, (options) => {
     const columns = steps.map(({ match: { name }, places, tensor }): DerivedColumn => {
       if (tensor)
-        return { field: replacingField(places, tensor, { ...options, column: name }), tensor };
+        return { field: rebuiltField(places, rowOf(tensor), { ...options, column: name }), tensor };
       const { value, index, entry } = places[0]!;
       const subject = `metadata of column ${describeValue(name)}`;
       const metadata = mergeFieldMetadata(places, { ...options, subject });
@@ -210,11 +197,9 @@ export async function joinSideBySide(
   const starts = offsetsOf(members.map(({ schema }) => schema.fields.length));
   const opened: TensorSource[] = [];
   const steps: Step[] = [];
-  for (const match of matchColumns(members, 'all')) {
-    const step = await planStep(match, placesOf(members, match, starts), options, opened);
-    if (step) steps.push(step);
-  }
-  const compared = steps.filter(({ isCompared }) => isCompared);
+  for (const match of matchColumns(members, 'all'))
+    steps.push(await planStep(match, placesOf(members, match, starts), options, opened));
+  const compared = steps.filter(({ places, tensor }) => !tensor && places.length > 1);
   const check = createCheck(compared, context);
   const base = allColumns(members, new Set(compared.map(({ places }) => places[0]!.index)));
   const derived = deriveTable(base, { ...joinSchemas(members, steps, options), rows, context });

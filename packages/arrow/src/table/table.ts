@@ -1,7 +1,7 @@
 // A table in Arrow's memory layout, wherever its buffers are kept: in an IPC file, in memory, or
 // behind a TensorSource. Nothing is read until a buffer's bytes are asked for.
 import type { Context, Dataset, ReadOptions, TensorSource } from '@tensorcat/core';
-import { fileError } from '@tensorcat/core/internal';
+import { fileError, sumOf } from '@tensorcat/core/internal';
 import type { Field, Schema } from '../ipc/schema.js';
 
 /** Each chunk is valid until the next. */
@@ -135,4 +135,8 @@ export function wholeSlice<A extends { length: number }>(array: A): Range & { ar
 
 export function isWhole({ array, from, to }: Slice): boolean {
   return from === 0 && to === array.length;
+}
+
+export function countOf(values: DictionaryValues): number {
+  return sumOf(values.map(({ length }) => length));
 }

@@ -3,6 +3,7 @@ import { TensorcatError } from '@tensorcat/core';
 import { describeValue, indexAt, limitExceeded } from '@tensorcat/core/internal';
 import type { Field } from '../ipc/schema.js';
 import { createEntries, numberValues, type Entries } from './entries.js';
+import { someField } from './fields.js';
 import { forEachItem, gather, type Contents, type Items } from './gather.js';
 import { indexCapacity, indexDType, isScattered } from './layouts.js';
 import type { MemoryArray, MemoryRange } from './memory-array.js';
@@ -24,16 +25,12 @@ export function takeRanges(field: Field, ranges: Ranges, options: TakeOptions = 
   return gather(field, ranges, (items) => takeIndices(items, options));
 }
 
-/** Whether its buffers may hold the values of rows that are not in it. */
-function sharesValues(field: Field): boolean {
-  return field.dictionary !== undefined || isScattered(field) || field.children.some(sharesValues);
-}
-
 /** As `takeRanges`, but one whole array that holds nothing else is not copied. */
 export function compactRanges(field: Field, ranges: Ranges, options?: TakeOptions): MemoryArray {
   const [first] = ranges as [MemoryRange];
   const isWhole = ranges.length === 1 && lengthOf(first) === first.array.length;
-  return isWhole && !sharesValues(field) ? first.array : takeRanges(field, ranges, options);
+  const mayHoldOthers = someField(field, (own) => own.dictionary ?? isScattered(own));
+  return isWhole && !mayHoldOthers ? first.array : takeRanges(field, ranges, options);
 }
 
 /** Adds the dictionary's values at `places`, or all of them. Gives the index of each among the entries. */

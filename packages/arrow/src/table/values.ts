@@ -4,6 +4,7 @@ import { invalidFile, limitExceeded, tensorFromBytes } from '@tensorcat/core/int
 import { describeType, dtypeOf } from '../ipc/data-type.js';
 import { Type } from '../ipc/generated.js';
 import { isNamed, type Field } from '../ipc/schema.js';
+import { valuesField } from './fields.js';
 import {
   flatLayout,
   indexDType,
@@ -11,7 +12,6 @@ import {
   memberOf,
   offsetDType,
   runEndDType,
-  valuesField,
   VIEW_BYTES,
 } from './layouts.js';
 import {

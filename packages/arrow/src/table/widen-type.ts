@@ -2,8 +2,9 @@
 import { elementSize, type DType } from '@tensorcat/core';
 import { dtypeOf, sameType, STORED_TYPES, type DataType } from '../ipc/data-type.js';
 import { Type } from '../ipc/generated.js';
-import { isNamed, type Field } from '../ipc/schema.js';
+import { EXTENSION_NAME, type Field } from '../ipc/schema.js';
 import { extensionKey } from '../metadata/fields.js';
+import { haveSameChildren, someField } from './fields.js';
 import { widerType } from './layouts.js';
 
 /** From the narrowest up, and integers first. */
@@ -29,10 +30,6 @@ const DECIMAL_DIGITS = [
   [128, 38],
   [256, 76],
 ] as const;
-
-export function hasDictionary({ dictionary, children }: Field): boolean {
-  return dictionary !== undefined || children.some(hasDictionary);
-}
 
 export function isNull({ type, dictionary }: Field): boolean {
   return type.id === Type.Null && !dictionary;
@@ -136,13 +133,6 @@ export function alignChildren(twins: readonly (Field | undefined)[]): Omit<Match
   }));
 }
 
-function haveSameChildren(a: Field, b: Field): boolean {
-  return (
-    a.children.length === b.children.length &&
-    (!isNamed(a) || a.children.every(({ name }, at) => name === b.children[at]!.name))
-  );
-}
-
 function areSameKind(a: Field, b: Field): boolean {
   return a.dictionary?.ordered === b.dictionary?.ordered && extensionKey(a) === extensionKey(b);
 }
@@ -152,14 +142,8 @@ export function isStoredAlike(a: Field, b: Field): boolean {
   return (
     widerType(a.type, b.type) !== undefined &&
     areSameKind(a, b) &&
-    haveSameChildren(a, b) &&
-    a.children.every((child, at) => isStoredAlike(child, b.children[at]!))
+    haveSameChildren(a, b, isStoredAlike)
   );
-}
-
-/** These have no validity bitmap, at some level, to make nulls with. */
-function lacksValidity({ type, children }: Field): boolean {
-  return type.id === Type.Union || type.id === Type.RunEndEncoded || children.some(lacksValidity);
 }
 
 /** Whether one field can hold the values of all, and nulls for those that are missing. */
@@ -168,9 +152,11 @@ export function canWiden(twins: readonly (Field | undefined)[]): boolean {
   const [first] = typed;
   if (!first) return true;
   const areAlike = typed.every((field) => isStoredAlike(first, field));
-  if (lacksValidity(first)) return areAlike && typed.length === twins.length;
+  // These have no validity bitmap to make nulls with.
+  if (someField(first, ({ type }) => type.id === Type.Union || type.id === Type.RunEndEncoded))
+    return areAlike && typed.length === twins.length;
   // A dictionary's values are not converted, and an extension type may depend on its storage.
-  if (areAlike || first.dictionary || first.metadata.has('ARROW:extension:name')) return areAlike;
+  if (areAlike || first.dictionary || first.metadata.has(EXTENSION_NAME)) return areAlike;
   return (
     commonType(typed.map(({ type }) => type)) !== undefined &&
     typed.every((field) => areSameKind(first, field)) &&

@@ -45,6 +45,8 @@ export interface WriteSetOptions
   entriesChosen?: boolean;
   /** For 'resume': JSON values that decide the contents, beyond the inputs. They must not change. */
   settings?: Record<string, unknown>;
+  /** For 'append': the file's columns that the new rows lack are filled with nulls. */
+  union?: boolean;
   /** For 'append': make every check, and change nothing. */
   dryRun?: boolean;
 }

@@ -7,7 +7,7 @@ import {
   invalidOption,
   type TensorMetadata,
 } from '@tensorcat/core/internal';
-import { DTYPE_KEY, STORED_TYPES, storedDType, type DataType } from '../../ipc/data-type.js';
+import { DTYPE_KEY, STORED_TYPES, storedDType } from '../../ipc/data-type.js';
 import type { BatchShape } from '../../ipc/encode.js';
 import { Type } from '../../ipc/generated.js';
 import {
@@ -18,6 +18,7 @@ import {
   type Metadata,
 } from '../../ipc/schema.js';
 import { MAX_RANK } from '../../limits.js';
+import { plainField } from '../../table/fields.js';
 
 const MAX_LIST_SIZE = 2 ** 31 - 1;
 
@@ -51,10 +52,6 @@ export function rowOf({ dtype, shape }: TensorSpec): TensorSpec {
   );
 }
 
-function plainField(type: DataType, children: Field[] = []): Field {
-  return { name: 'item', nullable: true, type, children, metadata: new Map() };
-}
-
 export function tensorField(
   row: TensorSpec,
   { column = 'tensor', plainList = false, metadata: given }: ColumnOptions,
@@ -71,8 +68,8 @@ export function tensorField(
     );
   }
   const storage = sizes.reduceRight(
-    (item, size) => plainField({ id: Type.FixedSizeList, parameters: [size] }, [item]),
-    plainField(STORED_TYPES[storedDType(row.dtype)]),
+    (item, size) => plainField('item', { id: Type.FixedSizeList, parameters: [size] }, [item]),
+    plainField('item', STORED_TYPES[storedDType(row.dtype)]),
   );
   const names = given?.dimNames?.slice(1);
   const parameters = { shape: row.shape, dim_names: names?.some(Boolean) ? names : undefined };

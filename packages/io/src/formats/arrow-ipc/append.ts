@@ -31,10 +31,7 @@ export async function appendableTable(
   options: EncodeOptions,
 ): Promise<AppendableTable> {
   const { extendStream, tableOfDataset } = await import('@tensorcat/arrow/internal');
-  const extension = await extendStream(file, await tableOfDataset(table, options), {
-    ...options,
-    format: 'stream',
-  });
+  const extension = await extendStream(file, await tableOfDataset(table, options), options);
   const { rows, newRows, messages, marker, end, close } = extension;
   const tidy = await prepareEnd(file, extension, marker);
   const grow = (): Promise<Growth> => tidy().then(() => growStream(file, marker, end));

@@ -25,7 +25,7 @@ import { findEntry, formatShape, offsetsOf, resolveAxis } from '@tensorcat/core/
 import type { DecodedDataset } from '../../formats/driver.js';
 import { driverFor } from '../../formats/registry.js';
 import { partSizes } from '../cut.js';
-import { bySide, isJoin, keptEntries, type Plan, type PlannedInput } from '../plan.js';
+import { bySide, keptEntries, type Plan, type PlannedInput } from '../plan.js';
 import { boxOfSlice, hasInnerRanges, rowsOfSlice } from '../slice.js';
 import { cutInOnePass } from './tensors.js';
 import type { Joined, Owner } from './types.js';
@@ -113,7 +113,9 @@ async function joinSides(plan: Plan, tables: Dataset[], owner: Owner): Promise<T
   }
   // A column of lists that turns out to be no tensor is compared, and not joined.
   const rules = Object.fromEntries(
-    keptEntries(plan).flatMap(({ name, rule }) => (isJoin(rule) ? [] : [[name, rule]])),
+    keptEntries(plan).flatMap(({ name, rule }) =>
+      rule === 'same' || rule === 'copy' ? [[name, rule]] : [],
+    ),
   );
   const joined =
     sides.length === 1

@@ -61,7 +61,8 @@ export async function appendToFile(
       const opened = { name, path, handle, size: Number(stats.size), read };
       const file = { ...opened, ...growingFileOf(opened, task), lock };
       const driver = sniffFormat(await readHead(file), name);
-      const append = growsAsTable(name, driver, rows) ? appendTable : appendTensor;
+      const isTable = growsAsTable(name, driver, rows) || (task.union && driver.appendTable);
+      const append = isTable ? appendTable : appendTensor;
       const settled = { ...task, format: driver.name };
       const { dataset, notStored } = await fitMetadata(rows, settled);
       const appended = await append(file, driver, dataset, settled);
