@@ -85,7 +85,7 @@ async function matchColumns(stream: Dataset, rows: Dataset, union: boolean): Pro
     throw fileError('SCHEMA_MISMATCH', stream, problem);
   }
   if (missing.length > Number(takesName) && !union) {
-    const problem = `${lists} Add the others with \`keepFrom\`, or to fill them with nulls, pass \`union: true\`.`;
+    const problem = `${lists} Give them the same ones with \`keep\` or \`keepFrom\`, or to fill the rest with nulls, pass \`union: true\`.`;
     throw fileError('SCHEMA_MISMATCH', stream, problem);
   }
   let matched = takesName ? await renameColumn(rows, extra[0]!, places[0]!) : rows;

@@ -68,7 +68,7 @@ export function writeOptionsOf({ request, plan }: Job, context: Context): WriteS
   const hasFirstPass = plan.cut !== undefined || context.scratch.avoidableBytes > 0;
   return {
     ...plan.encoding,
-    ...{ force, durable, dropMetadata },
+    ...{ force, durable, dropMetadata, union: plan.union },
     mode: plan.operation === 'append' ? 'append' : resume ? 'resume' : 'create',
     memory: Math.floor(context.memory.bytes / (hasFirstPass ? 2 : 1)),
     createFolders: isModelFolder(plan),
