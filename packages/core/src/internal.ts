@@ -9,27 +9,12 @@ export {
   optionText,
   type Role,
 } from './errors/errors.js';
-export {
-  didYouMean,
-  fileError,
-  invalidFile,
-  isNoTensor,
-  limitExceeded,
-  listSome,
-  type Named,
-} from './errors/file-errors.js';
+export * from './errors/file-errors.js';
 export { describeUrl, withoutSecrets } from './errors/secrets.js';
 export { withFields } from './fields.js';
 export type { DecodeProblem, FileKernel, FrameDecoder } from './kernel/kernel.js';
 export { fileKernel, nativeCompress, nativeDecoder } from './kernel/select.js';
-export {
-  defaultAxisOf,
-  inheritOrigins,
-  isOwn,
-  markOwn,
-  originsOf,
-  setOrigins,
-} from './rows/origin.js';
+export * from './rows/origin.js';
 export {
   checkRowsOptions,
   checkSameFields,
@@ -45,14 +30,7 @@ export {
   type RowField,
   type StoredColumn,
 } from './rows/rows.js';
-export {
-  byteSourceOf,
-  checkRange,
-  checkRead,
-  readBytes,
-  sliceBytes,
-  sourceClosed,
-} from './source/bytes.js';
+export * from './source/bytes.js';
 export { coalesceChunks, coalesceWrites } from './source/coalesce.js';
 export { forEachConcurrently, loadOnce, mapAhead } from './source/concurrency.js';
 export { findEntry } from './source/dataset.js';
@@ -67,32 +45,8 @@ export {
   type Extent,
   type LocalFile,
 } from './source/extents.js';
-export {
-  encodedBytes,
-  headerLayout,
-  piecesWithin,
-  type FileLayout,
-  type LayoutPiece,
-} from './source/layout.js';
-export {
-  collectMismatches,
-  describeMetadataValue,
-  isDropped,
-  isWritersNote,
-  parseMetadataJson,
-  refuseMetadata,
-  sameMetadataValue,
-  takeDimNames,
-  TIME_TYPE_KEY,
-  withDimNames,
-  mergeEntryMetadata,
-  mergeMetadata,
-  type EntryMetadata,
-  type MergeMetadataOptions,
-  type MetadataHolder,
-  type MetadataOptions,
-  type TensorMetadata,
-} from './source/metadata.js';
+export * from './source/layout.js';
+export * from './source/metadata.js';
 export { readPortions } from './source/portions.js';
 export { readBlocks, type ReadBlocksOptions } from './source/read-blocks.js';
 export { blocksOf, sourceFromBytes, type Block } from './source/source.js';
@@ -105,23 +59,8 @@ export {
   storageBoxes,
   type Box,
 } from './tensor/box.js';
-export {
-  checkAppend,
-  planAppend,
-  planTruncate,
-  resolveBufferOptions,
-  type AppendPlan,
-  type BufferExtent,
-  type TensorBufferOptions,
-} from './tensor/buffer-extent.js';
-export {
-  copyBox,
-  copyRuns,
-  copyStrided,
-  cutBox,
-  fillRuns,
-  type View,
-} from './tensor/copy-strided.js';
+export * from './tensor/buffer-extent.js';
+export * from './tensor/copy-strided.js';
 export { fillResult } from './tensor/concat.js';
 export { createCoverage, invalidChunk } from './tensor/coverage.js';
 export { allocateResult, bytesOf, tensorFromBytes } from './tensor/memory.js';

@@ -28,7 +28,9 @@ export function stageOperator<T, R>(
 
 function withBacklog<T, R>(stage: Stage<T, R>, options: BufferOptions<T>, run: Run): Machine<T, R> {
   const { deadline, scope } = run;
-  const backlog = new Fifo<Waiting<T>>();
+  let backlog = new Fifo<Waiting<T>>();
+  // A user's function may keep the signal, and through it this queue.
+  run.signal.addEventListener('abort', () => (backlog = new Fifo()));
   const onDrop = run.guard(options.onDrop);
   const dropped = { count: 0, bytes: 0 };
   /** The measure of the values that were dropped after the last entry. */
