@@ -13,7 +13,7 @@ import { layoutFor } from '../../formats/layout.js';
 import { copyBlocks } from '../../stores/blocks.js';
 import type { ByteWriter, CopyOptions, FileWriter } from '../../stores/output.js';
 import { staysInPlace } from './boxes.js';
-import type { Encoder } from './types.js';
+import type { Encoder } from './encoder.js';
 
 function samePlace(a: LayoutPiece, b: LayoutPiece | undefined): boolean {
   if (a.at !== b?.at) return false;
@@ -80,6 +80,7 @@ export function layoutEncoder(
   }
 
   return {
+    writer: out,
     async reshape(shape, final) {
       const current = adopted?.shape;
       if (current && sameShape(current, shape)) return true;

@@ -14,7 +14,7 @@ import { copyBlocks } from '../../stores/blocks.js';
 import type { CopyOptions } from '../../stores/output.js';
 import { assemble, type Tile } from './assemble.js';
 import { endOf, runStart, staysInPlace } from './boxes.js';
-import type { Outline, Output } from './types.js';
+import type { Encoder, Outline } from './encoder.js';
 import { createSpool, windowsOf, type Spool } from './spool.js';
 
 /** Stands in for data that is already in the output, and so is never used. */
@@ -29,11 +29,11 @@ export interface Router {
 }
 
 export function createRouter(
-  output: Output,
+  encoder: Encoder,
   outline: Outline,
   options: CopyOptions & { context?: Context },
 ): Router {
-  const { writer, encoder } = output;
+  const { writer, waits } = encoder;
   const { dtype } = outline;
   const context = contextOf(options);
   const directory = 'folder' in writer ? writer.folder : undefined;
@@ -66,15 +66,15 @@ export function createRouter(
 
   async function add(chunk: TensorChunk, whole: readonly number[] | undefined): Promise<void> {
     const shape = whole ?? assumed.map((extent, dim) => Math.max(extent, endOf(chunk, dim)));
-    const next = !spool && !output.waits && runStart(chunk, shape) === sent;
+    const next = !spool && !waits && runStart(chunk, shape) === sent;
     if (next && (await keepsWhatWasSent(shape, whole !== undefined))) {
       assumed = shape;
       for (const bytes of windowsOf(chunk.data)) await encoder.write(bytes);
       sent += chunk.data.length;
       return;
     }
-    const settled = !output.waits && !encoder.takeBack;
-    if (output.recording || (settled && !(await keepsWhatWasSent(shape, whole !== undefined)))) {
+    const settled = !waits && !encoder.takeBack;
+    if ('publish' in writer || (settled && !(await keepsWhatWasSent(shape, whole !== undefined)))) {
       throw tooLate(chunk);
     }
     await (spool ??= createSpool(dtype, context, directory)).add(chunk);

@@ -4,10 +4,9 @@ import { checkCopyOptions } from '../../stores/blocks.js';
 import type { SinkOptions } from '../options.js';
 import { destinationOf, locationOf, type OutputTarget } from '../target.js';
 import { endOf } from './boxes.js';
-import { openOutput } from './encoder.js';
+import { openEncoder, type Encoder, type Outline } from './encoder.js';
 import { createRouter, type Router } from './router.js';
 import { formatFor, inTurns } from './turns.js';
-import type { Outline, Output } from './types.js';
 
 function outlineOf(chunk: TensorChunk, whole: readonly number[] | undefined): Outline {
   const { dtype, knownShape } = chunk;
@@ -30,13 +29,13 @@ export function createTensorSink(target: OutputTarget, given: SinkOptions = {}):
   checkCopyOptions(given);
   const format = formatFor(locationOf(target), given);
   const coverage = createCoverage();
-  let output: Output | undefined;
+  let encoder: Encoder | undefined;
   let router: Router | undefined;
 
   async function open(outline: Outline, signal: AbortSignal): Promise<Router> {
     const options = { ...given, format, signal };
-    output = await openOutput(await destinationOf(target), outline, options);
-    return (router = createRouter(output, outline, options));
+    encoder = await openEncoder(await destinationOf(target), outline, options);
+    return (router = createRouter(encoder, outline, options));
   }
 
   const sink = inTurns<TensorChunk>(target, given, {
@@ -51,9 +50,9 @@ export function createTensorSink(target: OutputTarget, given: SinkOptions = {}):
       const spec = coverage.finish();
       await (router ?? (await open({ ...spec, growing: 'none' }, signal))).finish(spec);
       signal.throwIfAborted();
-      await output!.writer.commit();
+      await encoder!.writer.commit();
     },
-    writer: () => output?.writer,
+    writer: () => encoder?.writer,
     release: async () => router?.close(),
   });
   return Object.assign(sink, { copies: true });

@@ -78,12 +78,6 @@ async function placeWithoutReplacing(sealed: string, target: string): Promise<vo
   }
 }
 
-async function replace(sealed: string, target: string): Promise<void> {
-  // Windows refuses to rename over an open file, and the target may be one of the inputs.
-  if (WINDOWS) evictIdle();
-  await rename(sealed, target);
-}
-
 /** Resolves to the output's file. `backup` becomes a name for the file that it replaces. */
 async function publish(staged: StagedOutput, backup?: string): Promise<BigIntStats> {
   const paths = stagingPaths(staged);
@@ -102,7 +96,9 @@ async function publish(staged: StagedOutput, backup?: string): Promise<BigIntSta
   if (await mayHaveWriters(paths.folder)) await replaceWithCopy(paths.sealed, paths.folder);
   if (existing || staged.durable) await adoptModeAndSync(paths.sealed, existing);
   if (existing && backup) await link(location, backup).catch(() => copyFile(location, backup));
-  await (existing ? replace : placeWithoutReplacing)(paths.sealed, location);
+  // Windows refuses to rename over an open file, and the target may be one of the inputs.
+  if (existing && WINDOWS) evictIdle();
+  await (existing ? rename : placeWithoutReplacing)(paths.sealed, location);
   // What a killed append noted was about the old file.
   if (existing) await withdrawIntent(location).catch(() => undefined);
   return lstat(location, { bigint: true });
@@ -125,44 +121,34 @@ async function publishOnce(staged: StagedOutput, backup?: string): Promise<BigIn
   return result;
 }
 
-/** A new file needs no lock: it takes its name only if that is free. */
-function publishAlone(staged: StagedOutput, backup?: string): Promise<BigIntStats> {
-  const work = (): Promise<BigIntStats> => publishOnce(staged, backup);
-  return staged.replaces === undefined ? work() : withReplacingLock(staged.location, work);
-}
-
-/** `held` is the target's lock, if the caller has it. */
-export async function commitFile(staged: StagedOutput, held?: Lock): Promise<void> {
-  await held?.check();
-  await (held ? publishOnce : publishAlone)(staged).catch(asWriteFailure(staged.location));
-  // The output stands: a folder that cannot be removed is no reason to report a failure.
-  await discard(staged).catch(() => undefined);
-}
-
 /** Puts back what a commit replaced, unless another writer has been there since. */
 async function takeBack(location: string, result: BigIntStats, backup: string): Promise<void> {
   if (identityOf(await lstat(location, { bigint: true })) !== identityOf(result)) return;
   await ((await statIfAny(backup)) ? rename(backup, location) : rm(location));
 }
 
-/** Commits in order. After a failure, each target is put back as it was. */
-export async function commitFiles(outputs: readonly StagedOutput[]): Promise<void> {
+/**
+ * Commits in order. After a failure, each target is put back as it was. `held` is the lock of a
+ * lone target, if the caller has it.
+ */
+export async function commitFiles(outputs: readonly StagedOutput[], held?: Lock): Promise<void> {
+  await held?.check();
   const undos: (() => Promise<void>)[] = [];
-  async function publishUndoably(staged: StagedOutput): Promise<void> {
-    const backup = join(stagingPaths(staged).folder, 'replaced');
-    const result = await publishAlone(staged, backup);
-    undos.push(() =>
-      withReplacingLock(staged.location, () => takeBack(staged.location, result, backup)),
-    );
+  try {
+    for (const staged of outputs) {
+      const { location, replaces } = staged;
+      const backup = outputs.length > 1 ? join(stagingPaths(staged).folder, 'replaced') : undefined;
+      const work = (): Promise<BigIntStats> => publishOnce(staged, backup);
+      // A new file needs no lock: it takes its name only if that is free.
+      const publishing =
+        held || replaces === undefined ? work() : withReplacingLock(location, work);
+      const result = await publishing.catch(asWriteFailure(location));
+      undos.push(() => withReplacingLock(location, () => takeBack(location, result, backup!)));
+    }
+  } catch (error) {
+    for (const undo of undos) await undo().catch(() => undefined);
+    throw error;
   }
-  await undoOnFailure(
-    async () => {
-      for (const staged of outputs)
-        await publishUndoably(staged).catch(asWriteFailure(staged.location));
-    },
-    async () => {
-      for (const undo of undos) await undo().catch(() => undefined);
-    },
-  );
+  // The outputs stand: a folder that cannot be removed is no reason to report a failure.
   for (const staged of outputs) await discard(staged).catch(() => undefined);
 }

@@ -1,4 +1,4 @@
-import { access, constants } from 'node:fs/promises';
+import { access, constants, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { asWriteFailure, undoOnFailure } from '../write-errors.js';
 import {
@@ -12,7 +12,7 @@ import {
   type StagedOutput,
   type WriterOptions,
 } from '../output.js';
-import { commitFile, commitFiles } from './commit.js';
+import { commitFiles } from './commit.js';
 import { namesDescriptor, openDevice } from './devices.js';
 import { readAll, statIfAny, writeAll } from './files.js';
 import { fillRange } from './fill-range.js';
@@ -24,6 +24,20 @@ import { discard, openStaged, stage, stagingPaths } from './staging.js';
 
 function filled(output: FilledOutput): StagedOutput {
   return checkFilled(output, (receipt, length) => receipt === length);
+}
+
+async function fillStaged(
+  staged: StagedOutput,
+  fill: (file: FileHandle, fail: (cause: unknown) => never) => Promise<void>,
+): Promise<void> {
+  const fail = asWriteFailure(staged.location);
+  const { file, close } = await openStaged(staged);
+  try {
+    await fill(file, fail);
+    if (staged.durable) await file.datasync().catch(fail);
+  } finally {
+    await close();
+  }
 }
 
 /** `held` is the target's lock, for a caller that has it already. */
@@ -51,7 +65,7 @@ export async function openFileWriter(
     truncate: (length) => file.truncate((size = length)).catch(fail),
     async commit() {
       await close();
-      await commitFile({ ...staged, size }, held);
+      await commitFiles([{ ...staged, size }], held);
     },
     abort: () => close().finally(() => discard(staged)),
   };
@@ -72,30 +86,20 @@ export function fileStoreHolding(held?: Lock): OutputStore {
     begin: (location, size, options) => stage(location, size, options, held),
     async writeRange(staged, index, bytes, options) {
       const range = rangeOf(staged, index);
-      const fail = asWriteFailure(staged.location);
-      const { file, close } = await openStaged(staged);
-      try {
-        const willSync = staged.durable || staged.replaces !== undefined;
-        await fillRange(file, bytes, range, fail, { ...options, willSync });
-        if (staged.durable) await file.datasync().catch(fail);
-      } finally {
-        await close();
-      }
+      const willSync = staged.durable || staged.replaces !== undefined;
+      await fillStaged(staged, (file, fail) =>
+        fillRange(file, bytes, range, fail, { ...options, willSync }),
+      );
       return range.length;
     },
     async writeChunks(staged, chunks) {
-      const fail = asWriteFailure(staged.location);
-      const { file, close } = await openStaged(staged);
       let size = 0;
-      try {
+      await fillStaged(staged, async (file, fail) => {
         for await (const chunk of chunks) {
           await writeAll(file, chunk, size).catch(fail);
           size += chunk.length;
         }
-        if (staged.durable) await file.datasync().catch(fail);
-      } finally {
-        await close();
-      }
+      });
       return { staged: { ...staged, size, rangeBytes: Math.max(1, size) }, receipts: [size] };
     },
     async holds(staged, receipts) {
@@ -104,7 +108,7 @@ export function fileStoreHolding(held?: Lock): OutputStore {
       );
       return data !== undefined && data.size >= bytesIn(staged, receipts.length);
     },
-    commit: async (staged, receipts) => commitFile(filled({ staged, receipts }), held),
+    commit: async (staged, receipts) => commitFiles([filled({ staged, receipts })], held),
     commitAll: async (outputs) => commitFiles(outputs.map(filled)),
     abort: discard,
   };

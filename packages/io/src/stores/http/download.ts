@@ -5,12 +5,11 @@ import type { Answer } from './answer.js';
 import type { Remote } from './remote.js';
 import type { Range } from './request.js';
 import { recover, startAttempt } from './retry.js';
-import { checkVersion, hasStrongEtag, type Version } from './version.js';
+import { checkVersion, hasStrongEtag } from './version.js';
 
 /** Fills `into`, or as much of it as the object has. It reads nothing if the first answer is no range. */
 export async function downloadRange(
   remote: Remote,
-  version: Version,
   offset: number,
   into: Uint8Array,
   signal?: AbortSignal,
@@ -21,8 +20,8 @@ export async function downloadRange(
     const before = from;
     try {
       const answer = await attempt.ask({ from, to });
-      checkVersion(remote, version, answer);
-      if (!version.first!.ranged) return;
+      checkVersion(remote, answer);
+      if (!remote.first!.ranged) return;
       to = Math.min(to, answer.size!);
       if (from === to) return;
       checkCovers(answer, { from, to });
@@ -61,7 +60,6 @@ function checkCovers({ start, end = start }: Answer, { from, to }: Range): void 
  */
 export async function* downloadWhole(
   remote: Remote,
-  version: Version,
   leastSize: number,
   signal: AbortSignal,
 ): AsyncGenerator<Uint8Array, undefined> {
@@ -74,7 +72,7 @@ export async function* downloadWhole(
       const answer = await attempt.ask();
       const isWhole = answer.status === 200 || (answer.ranged && answer.start === 0);
       if (!isWhole) throw new Error('the server sent a range that was not asked for');
-      checkVersion(remote, version, answer);
+      checkVersion(remote, answer);
       const add = hasStrongEtag(answer) ? (): number => 0 : addToChecksum;
       let [at, sum] = [0, 0];
       for (let chunk; (chunk = await attempt.read());) {

@@ -1,14 +1,13 @@
 // A remote object, by range requests. The first one doubles as the probe, because presigned URLs
 // refuse HEAD. Where ranges are not to be had, the object is read like a pipe.
 import type { ByteSource } from '@tensorcat/core';
-import { checkRange } from '@tensorcat/core/internal';
 import pLimit from 'p-limit';
 import { createPipe, type ChunkSupply, type Pipe } from '../pipe/pipe.js';
 import { withReadAhead } from '../remote/read-ahead.js';
 import { HEAD_BYTES, type OpenBytesOptions } from '../store.js';
 import { downloadRange, downloadWhole } from './download.js';
 import { createRemote, type Remote, type Transport } from './remote.js';
-import { originOf, type Version } from './version.js';
+import { originOf } from './version.js';
 
 const REQUESTS_AT_ONCE = 16;
 
@@ -21,29 +20,18 @@ export function openHttp(
 ): Promise<ByteSource | Pipe> {
   const remote = createRemote(url, options, transport);
   return inTurn(async () => {
-    const version: Version = {};
     const head = new Uint8Array(HEAD_BYTES);
-    await downloadRange(remote, version, 0, head, options.signal);
-    const { ranged, size } = version.first!;
-    if (ranged) return withReadAhead(rangedSource(remote, version, head), options);
-    return openWhole(remote, size ?? 0, options);
-  });
-}
-
-function rangedSource(remote: Remote, version: Version, head: Uint8Array): ByteSource {
-  const size = version.first!.size!;
-  return {
-    size,
-    name: remote.name,
-    origin: originOf(remote, version.first!),
-    async read(byteOffset, into, { signal } = {}) {
-      signal?.throwIfAborted();
-      checkRange(remote, size, byteOffset, into.length);
+    await downloadRange(remote, 0, head, options.signal);
+    const { ranged, size = 0 } = remote.first!;
+    // Without a range the server may compress, and then it gives another ETag.
+    if (!ranged) return openWhole({ ...remote, first: undefined }, size, options);
+    const read: ByteSource['read'] = async (byteOffset, into, { signal } = {}) => {
       const end = byteOffset + into.length;
-      if (end <= HEAD_BYTES || into.length === 0) return into.set(head.subarray(byteOffset, end));
-      await inTurn(() => downloadRange(remote, version, byteOffset, into, signal));
-    },
-  };
+      if (end <= HEAD_BYTES) return into.set(head.subarray(byteOffset, end));
+      await inTurn(() => downloadRange(remote, byteOffset, into, signal));
+    };
+    return withReadAhead({ size, name: remote.name, origin: originOf(remote), read }, options);
+  });
 }
 
 async function openWhole(
@@ -51,20 +39,13 @@ async function openWhole(
   leastSize: number,
   { signal, context }: OpenBytesOptions,
 ): Promise<Pipe> {
-  // Not the probe's: without a range the server may compress, and then it gives another ETag.
-  const version: Version = {};
   const stop = new AbortController();
-  const chunks = downloadWhole(remote, version, leastSize, stop.signal);
+  const chunks = downloadWhole(remote, leastSize, stop.signal);
   const cancel = (): void => stop.abort(signal?.reason);
   const next = async (): Promise<Uint8Array | undefined> => (await chunks.next()).value;
   const supply: ChunkSupply = { name: remote.name, context, next, cancel };
   const pipe = createPipe(supply);
-  try {
-    await pipe.peek(1, { signal });
-  } catch (error) {
-    cancel();
-    throw error;
-  }
-  supply.origin = originOf(remote, version.first!);
+  await pipe.peek(1, { signal });
+  supply.origin = originOf(remote);
   return pipe;
 }

@@ -2,6 +2,7 @@
 import { checkCount, fileError } from '@tensorcat/core/internal';
 import { describeLocation } from '../location.js';
 import type { HttpOptions, OpenBytesOptions } from '../store.js';
+import type { Answer } from './answer.js';
 
 /** How requests are made on one runtime. */
 export interface Transport {
@@ -27,6 +28,8 @@ export interface Remote
   name: string;
   transport: Transport;
   given: Target;
+  /** The object is what its first answer said. */
+  first?: Answer;
   /** Where the redirects led. It is `given` if there were none. */
   resolved?: Target;
   /** Settles when the one request that is following them is answered. */

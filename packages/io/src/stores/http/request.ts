@@ -2,6 +2,7 @@
 // count requests.
 import { fileError } from '@tensorcat/core/internal';
 import { describeLocation } from '../location.js';
+import { unlessAborted } from '../waiting.js';
 import { isPassing } from './answer.js';
 import type { Remote, Target } from './remote.js';
 
@@ -23,11 +24,7 @@ export async function request(
   while (remote.resolving || remote.resolved) {
     const { resolving, resolved } = remote;
     if (resolving) {
-      await new Promise((resume) => {
-        void resolving.then(resume);
-        signal.addEventListener('abort', resume);
-      });
-      signal.throwIfAborted();
+      await unlessAborted(resolving, signal);
       continue;
     }
     const [response] = await follow(remote, resolved!, range, signal);

@@ -2,7 +2,7 @@
 import { TensorcatError } from '@tensorcat/core';
 import { fileError } from '@tensorcat/core/internal';
 import { describeLocation } from '../location.js';
-import { backoffMs, sleep } from '../waiting.js';
+import { anyOf, backoffMs, sleep } from '../waiting.js';
 import { answerOf, isPassing, type Answer } from './answer.js';
 import type { Remote } from './remote.js';
 import { request, type Range } from './request.js';
@@ -29,7 +29,7 @@ export async function startAttempt(remote: Remote, outer?: AbortSignal): Promise
   const { stallMs } = remote;
   const controller = new AbortController();
   // Node keeps a joined signal that has listeners until it aborts, so every attempt must `end`.
-  const signal = outer ? AbortSignal.any([outer, controller.signal]) : controller.signal;
+  const signal = anyOf(outer, controller.signal);
   const stall = (): void => controller.abort(new Error(`nothing came for ${stallMs / 1000} s`));
   function watch<T>(step: Promise<T>): Promise<T> {
     const timer = setTimeout(stall, stallMs);

@@ -6,11 +6,6 @@ import type { Remote } from './remote.js';
 
 const HEADER_NAMES = { size: 'length', etag: 'ETag', modified: 'Last-Modified date' };
 
-/** An object is what its first answer said. */
-export interface Version {
-  first?: Answer;
-}
-
 export function hasStrongEtag({ etag }: Answer): boolean {
   return etag !== undefined && !etag.startsWith('W/');
 }
@@ -24,8 +19,8 @@ function hasStrongDate({ modified = '', date = '' }: Answer): boolean {
  * A fact that differs means that the object has changed. One that only one of the answers has
  * proves nothing, as with the error page of a gateway, so the request can be made again.
  */
-export function checkVersion({ name }: Remote, version: Version, answer: Answer): void {
-  const first = (version.first ??= answer);
+export function checkVersion(remote: Remote, answer: Answer): void {
+  const [{ name }, first] = [remote, (remote.first ??= answer)];
   const facts: (keyof typeof HEADER_NAMES)[] =
     first.size === undefined ? ['etag'] : ['size', 'etag'];
   // Mirrors of one object share its ETag, but not always its date.
@@ -49,9 +44,9 @@ export function checkVersion({ name }: Remote, version: Version, answer: Answer)
  * Only a strong validator tells a later run that the bytes are the same. With a weak one the
  * version is empty: the object can be opened again, but not resumed. A size alone is neither.
  */
-export function originOf({ location }: Remote, answer: Answer): Origin | undefined {
-  const { size = '', etag, modified } = answer;
-  if (hasStrongEtag(answer)) return { location, version: `${size}-${etag}` };
-  if (hasStrongDate(answer)) return { location, version: `${size}-${modified}${etag ?? ''}` };
+export function originOf({ location, first }: Remote): Origin | undefined {
+  const { size = '', etag, modified } = first!;
+  if (hasStrongEtag(first!)) return { location, version: `${size}-${etag}` };
+  if (hasStrongDate(first!)) return { location, version: `${size}-${modified}${etag ?? ''}` };
   return (etag ?? modified) ? { location, version: '' } : undefined;
 }

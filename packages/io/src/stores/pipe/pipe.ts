@@ -2,7 +2,8 @@
 // They are copied to scratch space, where they can be read in any order.
 import type { ByteSource, Context, Origin, ReadOptions } from '@tensorcat/core';
 import { contextOf } from '@tensorcat/core/internal';
-import { cancelOnAbort } from '../waiting.js';
+import { unlessAborted } from '../waiting.js';
+import { undoOnFailure } from '../write-errors.js';
 
 /** Chunks are small, and each write to the spool is a trip through the thread pool. */
 const SPOOL_BLOCK_BYTES = 2 ** 20;
@@ -50,10 +51,14 @@ export function createPipe(supply: ChunkSupply): Pipe {
   }
 
   function fill(length: number, { signal = context?.signal }: ReadOptions = {}): Promise<void> {
-    return cancelOnAbort(signal, cancel, async () => {
-      for (let chunk; held < length && !signal?.aborted && (chunk = await supply.next());)
+    async function take(): Promise<void> {
+      for (let chunk; held < length && (chunk = await supply.next()) && !signal?.aborted;)
         hold(chunk);
-    });
+    }
+    return undoOnFailure(
+      () => unlessAborted(take(), signal),
+      async () => cancel(),
+    );
   }
 
   return {

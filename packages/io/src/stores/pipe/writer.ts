@@ -2,7 +2,8 @@
 // given copies.
 import { blocksOf } from '@tensorcat/core/internal';
 import { writeFailure } from '../write-errors.js';
-import type { ByteWriter } from '../output.js';
+import type { ByteWriter, WriterOptions } from '../output.js';
+import { anyOf, unlessAborted } from '../waiting.js';
 
 /** Small enough that the allocator recycles the copies instead of mapping new pages for each. */
 const COPY_BYTES = 2 ** 18;
@@ -20,43 +21,24 @@ export interface NodeWritable {
   readonly destroyed?: boolean;
 }
 
-interface StreamOptions {
-  name: string;
-  signal?: AbortSignal;
-  /** On abort, end the stream, so that its reader still gets what was written. */
-  keep?: boolean;
-}
+type StreamOptions = Pick<WriterOptions, 'signal' | 'keep'> & { name: string };
 
 /** Waits on a stream, whose reader may stall or leave without ever letting a write finish. */
 function createWaiter({ name, signal }: StreamOptions): {
   wait(start: (settle: (error?: unknown) => void) => void): Promise<void>;
   fail(cause: unknown): void;
 } {
-  let failure: Error | undefined;
-  let wake: (() => void) | undefined;
-  function fail(cause: unknown): void {
-    failure ??= writeFailure(name, cause);
-    wake?.();
-  }
-  function check(): void {
-    signal?.throwIfAborted();
-    if (failure) throw failure;
-  }
+  const failed = new AbortController();
+  const stop = anyOf(signal, failed.signal);
+  const fail = (cause: unknown): void => failed.abort(writeFailure(name, cause));
   return {
     fail,
     async wait(start) {
-      check();
-      let finished = false;
-      await new Promise<void>((resolve) => {
-        wake = resolve;
-        signal?.addEventListener('abort', wake);
-        start((error) => {
-          if (error) fail(error);
-          else finished = true;
-          resolve();
-        });
-      }).finally(() => signal?.removeEventListener('abort', wake!));
-      if (!finished) check();
+      stop.throwIfAborted();
+      await unlessAborted(
+        new Promise<void>((resolve) => start((error) => (error ? fail(error) : resolve()))),
+        stop,
+      );
     },
   };
 }

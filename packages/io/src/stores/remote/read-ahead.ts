@@ -4,6 +4,7 @@
 import type { ByteSource, ReadHints } from '@tensorcat/core';
 import { checkRange, contextOf, forEachConcurrently, readBytes } from '@tensorcat/core/internal';
 import type { OpenBytesOptions } from '../store.js';
+import { anyOf, unlessAborted } from '../waiting.js';
 import { LEAST_BLOCK_BYTES, poolFor, type Block } from './block-pool.js';
 import { createRunTracker } from './runs.js';
 
@@ -141,7 +142,8 @@ export function withReadAhead(source: ByteSource, opening: OpenBytesOptions): By
     signal?: AbortSignal,
   ): Promise<void> {
     if (!block) return source.read(from, into, { signal });
-    const bytes = await (block.isLoaded ? block.bytes : unlessAborted(block.bytes, signal));
+    // Other reads may be waiting for the same block, so an abort leaves it to load.
+    const bytes = await (block.isLoaded ? block.bytes : unlessAborted(block.bytes, anyOf(signal)));
     into.set(bytes.subarray(from - block.from, to - block.from));
   }
 
@@ -185,17 +187,4 @@ function joinGaps(pieces: Piece[]): Piece[] {
   if (gaps.length <= 2) return pieces;
   const joined = { from: gaps[0]!.from, to: gaps.at(-1)!.to };
   return [joined, ...pieces.filter(({ from, to }) => to <= joined.from || from >= joined.to)];
-}
-
-/** Other reads may be waiting for the same block, so it is left to load. */
-function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
-  if (!signal) return work;
-  // Many wait on one signal, and Node warns of a leak past ten listeners.
-  const own = AbortSignal.any([signal]);
-  return new Promise((resolve, reject) => {
-    own.throwIfAborted();
-    const leave = (): void => reject(own.reason);
-    own.addEventListener('abort', leave);
-    work.then(resolve, reject).finally(() => own.removeEventListener('abort', leave));
-  });
 }

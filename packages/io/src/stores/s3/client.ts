@@ -1,5 +1,6 @@
 import type * as S3 from '@aws-sdk/client-s3';
 import { describeUrl, fileError } from '@tensorcat/core/internal';
+import { anyOf } from '../waiting.js';
 import { sharedAccount, type Account } from './account.js';
 import { explainFailure, isNamed, notPublic, regionNamedBy, type Action } from './errors.js';
 
@@ -76,8 +77,7 @@ export async function withS3<T>(
   signal?.throwIfAborted();
   const { Bucket } = parseS3Url(location, { prefix: action === 'list' });
   const account = await sharedAccount();
-  // A signal of its own keeps the SDK's listeners from piling up on the caller's.
-  const options = { abortSignal: AbortSignal.any(signal ? [signal] : []) };
+  const options = { abortSignal: anyOf(signal) };
   const run: Work<T> = (session) => work(session, options);
   try {
     if (action === 'write') return await inBucketRegion(account, Bucket, true, run);

@@ -1,5 +1,5 @@
 import { TensorcatError } from '@tensorcat/core';
-import { fileError } from '@tensorcat/core/internal';
+import { sourceChanged } from '../read-errors.js';
 import { stagingLost } from '../write-errors.js';
 import { throughProxy } from '../location.js';
 
@@ -72,6 +72,5 @@ export function explainFailure(error: unknown, action: Action, location: string)
 }
 
 export function objectChanged(location: string): TensorcatError {
-  const problem = 'was replaced or deleted while it was being read. Run again once it is stable.';
-  return fileError('SOURCE_CHANGED', location, problem);
+  return sourceChanged(location, 'it was replaced or deleted');
 }

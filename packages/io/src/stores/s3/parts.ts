@@ -8,6 +8,7 @@ import { contextOf, DEFAULT_MEMORY, fileError, readBlocks } from '@tensorcat/cor
 import { planBlocks } from '../blocks.js';
 import { parseLocation } from '../location.js';
 import type { RangeOptions } from '../output.js';
+import { anyOf } from '../waiting.js';
 import { parseS3Url, withS3 } from './client.js';
 import { isNamed, isUnsupported, objectChanged, statusOf } from './errors.js';
 import { addressOf, type Upload } from './upload.js';
@@ -144,7 +145,7 @@ function sendPart(
 ): Promise<string> {
   // A body that fails would otherwise leave the request waiting for its remaining bytes.
   const unreadable = new AbortController();
-  const stop = AbortSignal.any([unreadable.signal, ...(signal ? [signal] : [])]);
+  const stop = anyOf(unreadable.signal, signal);
   return withS3('write', upload.location, stop, async ({ sdk, client }, options) => {
     const command = new sdk.UploadPartCommand({ ...addressOf(upload), ...part });
     command.middlewareStack.add(

@@ -1,7 +1,6 @@
 import type { Readable } from 'node:stream';
 import type { GetObjectCommandOutput, HeadObjectCommandOutput } from '@aws-sdk/client-s3';
 import type { ByteSource, ReadOptions } from '@tensorcat/core';
-import { checkRange } from '@tensorcat/core/internal';
 import { parseS3Url, withS3 } from './client.js';
 import { badAnswer, isNamed, objectChanged, regionNamedBy, statusOf } from './errors.js';
 
@@ -13,7 +12,7 @@ interface Opened {
   modifiedMs: number | undefined;
 }
 
-/** Opens an object. Every read is pinned to the version that it has now. */
+/** Opens an object. Every read is pinned to the version that it has now. `withReadAhead` checks its range. */
 export async function openObject(url: string, { signal }: ReadOptions = {}): Promise<ByteSource> {
   const head = await readHead(url, signal);
   const [size, etag] = [head.ContentLength!, head.ETag || undefined];
@@ -23,10 +22,7 @@ export async function openObject(url: string, { signal }: ReadOptions = {}): Pro
     size,
     name: url,
     origin,
-    async read(byteOffset, into, options) {
-      checkRange({ name: url }, size, byteOffset, into.length);
-      if (into.length > 0) await readRange(opened, byteOffset, into, options?.signal);
-    },
+    read: (byteOffset, into, options) => readRange(opened, byteOffset, into, options?.signal),
     // Only an ETag can pin a copy that the server makes.
     locate: (offset) => (etag ? { ...origin, offset } : undefined),
   };

@@ -4,6 +4,7 @@ import { contextOf } from '@tensorcat/core/internal';
 import type { Scratch } from '@tensorcat/core';
 import { undoOnFailure } from '../write-errors.js';
 import type { ByteWriter, FilledOutput, StagedOutput, WriterOptions } from '../output.js';
+import { anyOf } from '../waiting.js';
 import { sharedAccount } from './account.js';
 import { completeUpload } from './complete.js';
 import { MAX_PARTS, partBytesFor, putPart, streamedPartBytes, tooLarge } from './parts.js';
@@ -30,7 +31,7 @@ async function openPartWriter(upload: Upload, options: WriterOptions): Promise<P
   const fixedBytes = options.size === undefined ? undefined : partBytesFor(location, options.size);
   const { endpoint } = await sharedAccount();
   const stop = new AbortController();
-  const signal = AbortSignal.any([stop.signal, ...(options.signal ? [options.signal] : [])]);
+  const signal = anyOf(stop.signal, options.signal);
   const context = contextOf(options);
   const { scratch } = context;
   const memory = Math.ceil((options.memory ?? context.memory.bytes) / UPLOADS_AT_ONCE);
