@@ -3,7 +3,7 @@
 import { blocksOf } from '@tensorcat/core/internal';
 import { writeFailure } from '../write-errors.js';
 import type { ByteWriter, WriterOptions } from '../output.js';
-import { anyOf, unlessAborted } from '../waiting.js';
+import { anyOf } from '../waiting.js';
 
 /** Small enough that the allocator recycles the copies instead of mapping new pages for each. */
 const COPY_BYTES = 2 ** 18;
@@ -35,10 +35,12 @@ function createWaiter({ name, signal }: StreamOptions): {
     fail,
     async wait(start) {
       stop.throwIfAborted();
-      await unlessAborted(
-        new Promise<void>((resolve) => start((error) => (error ? fail(error) : resolve()))),
-        stop,
-      );
+      // Not `unlessAborted`: a stream closes right after it has finished, and that must not win.
+      let leave!: () => void;
+      await new Promise<void>((resolve, reject) => {
+        stop.addEventListener('abort', (leave = () => reject(stop.reason)));
+        start((error) => (error ? fail(error) : resolve()));
+      }).finally(() => stop.removeEventListener('abort', leave));
     },
   };
 }
