@@ -7,8 +7,8 @@ export { createByteQueue, type ByteQueue } from './ipc/buffers/queue.js';
 export { DTYPE_KEY, integerType, sameType, STORED_TYPES, type DataType } from './ipc/data-type.js';
 export { encodeHead } from './ipc/encode.js';
 export { readMessage } from './ipc/message.js';
-export { identify } from './ipc/read/identify.js';
-export { openUntyped, selectOrEmpty } from './ipc/read/untyped.js';
+export { viewOf } from './ipc/checked-buffer.js';
+export { columnDataset, type PlacedColumn } from './ipc/read/column-dataset.js';
 export {
   describeField,
   EXTENSION_METADATA,
@@ -36,6 +36,7 @@ export {
   flatLayout,
   indexTypeFor,
   INLINE_BYTES,
+  NO_BYTES,
   offsetDType,
   VIEW_BYTES,
 } from './table/layouts.js';
@@ -46,6 +47,7 @@ export {
   tableOfDataset,
   type TableOfDatasetOptions,
 } from './table/of-dataset.js';
+export { bitReader, bytesIn, integerReader, validityOf } from './table/memory-array.js';
 export { addConstantColumns, rangeIndexName } from './table/computed.js';
 export { joinSideBySide } from './table/side-by-side.js';
 export { renameColumn, selectColumns, setColumn } from './table/derive.js';
@@ -61,11 +63,11 @@ export type {
   TableDataset,
   TableSpan,
 } from './table/table.js';
-export { readCells, type CellValue } from './table/values.js';
+export { bytesReader, rangeReader, readCells, type CellValue } from './table/values.js';
 export { nullValues, raggedRows } from './tensor/descend.js';
 export { planColumn, type Column } from './tensor/plan.js';
 export { selectIndex } from './tensor/select.js';
-export { columnSource, logicalShape } from './tensor/source.js';
+export { logicalShape } from './tensor/source.js';
 export { place, type Placement } from './tensor/walk.js';
 export { decodeRows } from './rows/decode.js';
 export { createRowWriter, type EncodeRowsOptions, type RowWriter } from './rows/encode.js';

@@ -92,9 +92,6 @@ describe.each(files)('$file', ({ file, path, format, expect: expectations }) => 
       });
 
       test('reads as it arrives', async () => {
-        if (format === 'arrow-file' && /^polars|legacy/.test(file)) {
-          return expect(streamed()).rejects.toThrow(/footer. Use openArrow/);
-        }
         const tensors = await streamed();
         expect(sha256(Buffer.concat(tensors.map(bytesOfSample)))).toBe(hash);
         for (const tensor of tensors) {

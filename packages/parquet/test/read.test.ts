@@ -1,14 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { encodeTable, joinTables, sliceTable, type TableDataset } from '@tensorcat/arrow/tables';
-import { createContext, readTensor, TensorcatError, useKernel } from '@tensorcat/core';
-import { nativeDecoder } from '@tensorcat/core/internal';
+import { createContext, readTensor, TensorcatError } from '@tensorcat/core';
 import { openPage, seededRandom, serveFolder } from '@tensorcat/fixtures';
 import { openParquetDataset } from '@tensorcat/parquet/read';
 import { build } from 'vite';
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { decompress } from '../src/read/codecs.js';
 import { footerOf, withFooter, write } from './files.js';
 import { bytesIn, writtenBy } from './support.js';
@@ -140,17 +138,10 @@ test("the older LZ4 is read in Hadoop's framing, as a bare block and as a frame"
   }
 });
 
-test("a large LZ4 block goes to the system's decoder, and a cut one is refused", async (context) => {
-  const decoder = nativeDecoder('lz4') ?? context.skip('the native kernel or liblz4 is missing');
-  const decode = vi.fn(decoder.decode);
-  const addon = createRequire(import.meta.url)('@tensorcat/native');
-  useKernel({ ...addon, openDecoder: () => ({ ...decoder, decode }) });
-  context.onTestFinished(() => useKernel());
+test('a large LZ4 block is read, and a cut one is refused', async (context) => {
   const stored = (await fixtures(context)).read('lz4-large');
   const expected = Buffer.from(Int32Array.from({ length: 300_000 }, (_, at) => at % 5000).buffer);
   expect(expected.equals(await decompress({}, '', 'LZ4_RAW', stored, expected.length))).toBe(true);
-  expect(decode.mock.settledResults.at(-1)!.value).toMatchObject({ ended: true });
-  useKernel();
   const cut = decompress({}, 'a page', 'LZ4_RAW', stored.subarray(0, -9), expected.length);
   await expect(cut).rejects.toThrow('a page cannot be decompressed');
 });

@@ -1,7 +1,6 @@
 // Reading, copying and cutting the committed files. No test here needs Python.
 import {
   addConstantColumns,
-  encodeTable,
   estimateTableBytes,
   joinTables,
   selectColumns,
@@ -9,6 +8,7 @@ import {
   sliceTable,
 } from '@tensorcat/arrow/internal';
 import { openArrowDataset } from '@tensorcat/arrow/read';
+import { encodeTable } from '@tensorcat/arrow/tables';
 import { allocate, castSource, readTensor, TensorcatError, toSource } from '@tensorcat/core';
 import { encodeParquet } from '@tensorcat/parquet';
 import { describe, expect, test } from 'vitest';

@@ -5,16 +5,12 @@ import { MAX_HEADER_BYTES } from '../limits.js';
 import { viewOf } from './checked-buffer.js';
 import { writeType } from './data-type.js';
 import * as fb from './generated.js';
-import { CONTINUATION, type TensorHeader } from './message.js';
+import { CODEC_NAMES, CONTINUATION, type CodecName, type TensorHeader } from './message.js';
 import { createNumberList, numberAt, type NumberList } from './number-list.js';
 import type { Field, Metadata, Schema } from './schema.js';
 import { FILE_MAGIC } from './start.js';
 
 export type TableFormat = 'file' | 'stream';
-
-/** In the order of Arrow's CompressionType. */
-export const BODY_CODECS = ['lz4', 'zstd'] as const;
-export type BodyCodec = (typeof BODY_CODECS)[number];
 
 /** A batch to be written. Its buffers follow each other, each padded. */
 export interface BatchShape {
@@ -22,7 +18,7 @@ export interface BatchShape {
   nodes: { length: number; nulls: number }[];
   bufferLengths: number[];
   variadicCounts?: number[];
-  codec?: BodyCodec;
+  codec?: CodecName;
 }
 
 /** Where messages stand in a file: the offset, header length and body length of each in turn. */
@@ -151,7 +147,7 @@ function writeBatch(builder: fb.Builder, batch: BatchShape): number {
     batch.variadicCounts?.length && fb.createVariadicCounts(builder, batch.variadicCounts);
   const compression =
     batch.codec &&
-    fb.BodyCompression.createBodyCompression(builder, BODY_CODECS.indexOf(batch.codec), 0);
+    fb.BodyCompression.createBodyCompression(builder, CODEC_NAMES.indexOf(batch.codec), 0);
   builder.forceDefaults(true);
   builder.startObject(fb.VARIADIC_FIELD + 1);
   fb.RecordBatch.addLength(builder, BigInt(batch.rows));

@@ -57,6 +57,7 @@ export interface Input {
 }
 
 export const CONTINUATION = -1;
+/** In the order of Arrow's CompressionType. */
 export const CODEC_NAMES: CodecName[] = ['lz4', 'zstd'];
 
 /** `framed` is for a stream whose messages are known to start with the continuation word. */

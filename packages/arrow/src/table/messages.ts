@@ -5,15 +5,14 @@ import { isView } from '../ipc/arrays.js';
 import { createByteQueue } from '../ipc/buffers/queue.js';
 import { viewOf } from '../ipc/checked-buffer.js';
 import {
-  BODY_CODECS,
   bodyLengthOf,
   encodeBatchHeader,
   encodeHead,
   encodeTail,
   padded,
-  type BodyCodec,
   type TableFormat,
 } from '../ipc/encode.js';
+import { CODEC_NAMES, type CodecName } from '../ipc/message.js';
 import { createNumberList, pushNumbers } from '../ipc/number-list.js';
 import type { Field, Schema } from '../ipc/schema.js';
 import type { ArrowOptions } from '../options.js';
@@ -39,9 +38,9 @@ export interface MessageWriter {
   close(this: void): Promise<void>;
 }
 
-export function codecOf({ compression = 'none' }: MessageOptions): BodyCodec | undefined {
+export function codecOf({ compression = 'none' }: MessageOptions): CodecName | undefined {
   if (compression === 'none') return undefined;
-  const codec = BODY_CODECS.find((name) => name === compression);
+  const codec = CODEC_NAMES.find((name) => name === compression);
   if (codec) return codec;
   throw invalidOption('compression', compression, 'Arrow takes lz4, zstd or none.');
 }
@@ -63,7 +62,7 @@ async function* blocksOf(buffer: OutputBuffer): AsyncGenerator<Uint8Array> {
 /** The result waits in `spool`, since the header, which comes first, gives its length. */
 async function compress(
   buffer: OutputBuffer,
-  codec: BodyCodec,
+  codec: CodecName,
   spool: Spool,
 ): Promise<OutputBuffer> {
   if (buffer.length === 0) return buffer;

@@ -33,10 +33,6 @@ export class OverLimit extends RangeError {
   }
 }
 
-export function viewOf(bytes: Uint8Array): DataView {
-  return new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
-}
-
 function readByte(reader: Reader): number {
   const byte = reader.bytes[reader.at++];
   if (byte === undefined) throw new EndsEarly();

@@ -1,5 +1,5 @@
 // From the levels and values of a column's leaves to its Arrow arrays.
-import { packBits, Type, type ArrayData } from '@tensorcat/arrow/internal';
+import { NO_BYTES, packBits, Type, type ArrayData } from '@tensorcat/arrow/internal';
 import { invalidFile } from '@tensorcat/core/internal';
 import { inMemory, integerBytes, offsetBytes, valueBuffers } from './buffers.js';
 import type { ColumnNode, Leaf } from './columns.js';
@@ -7,8 +7,6 @@ import { INDEX_BYTES, type Entries } from './cursor.js';
 import type { Dictionary } from './dictionaries.js';
 import { MAX_PAGE_VALUES } from '../format/limits.js';
 import { gather, joinValues, type Values } from './values.js';
-
-const NO_BITMAP = new Uint8Array(0);
 
 type Buffers = ReturnType<typeof valueBuffers>;
 
@@ -93,7 +91,7 @@ export function assemble(
 
   if (type.id === Type.Null) return arrayOf(length, []);
   const isDense = !child && !isFiller && length === entries.definitions.length;
-  if (isDense && entries.isFull) return arrayOf(0, [NO_BITMAP, ...dataOf(entries.values)]);
+  if (isDense && entries.isFull) return arrayOf(0, [NO_BYTES, ...dataOf(entries.values)]);
   const starts = startsOf(node, entries, length, isFiller);
   if (!starts) throw damaged();
 
@@ -106,7 +104,7 @@ export function assemble(
   }
   // Below a null, a field that may not be null has zeros.
   const nulls = field.nullable ? missing : 0;
-  const bitmap = nulls > 0 ? packBits(isValid) : NO_BITMAP;
+  const bitmap = nulls > 0 ? packBits(isValid) : NO_BYTES;
   if (!child) {
     const width = entries.dictionary ? INDEX_BYTES : leaf.valueWidth;
     const values = isDense ? entries.values : [gather(joinValues(entries.values), width, starts)];

@@ -7,11 +7,11 @@ import {
   packBits,
   Type,
   VIEW_BYTES,
+  viewOf,
   type ArrayBytes,
   type DataType,
 } from '@tensorcat/arrow/internal';
 import { bytesOf, checkRange } from '@tensorcat/core/internal';
-import { viewOf } from '../format/thrift.js';
 import { joinValues, type Values } from './values.js';
 
 /** A buffer that is these parts end to end. They are not joined, which would copy them. */

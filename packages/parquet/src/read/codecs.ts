@@ -4,27 +4,21 @@ import {
   createByteQueue,
   decodeLz4Block,
   SLACK_BYTES,
+  viewOf,
   type Room,
 } from '@tensorcat/arrow/internal';
 import { TensorcatError } from '@tensorcat/core';
-import { invalidFile, nativeDecoder } from '@tensorcat/core/internal';
+import { invalidFile } from '@tensorcat/core/internal';
 import { readVarInt } from 'hyparquet/src/thrift.js';
 import type { CompressionCodec } from 'hyparquet/src/types.js';
 import { unsupported } from './errors.js';
 import { nativeSnappy, nodeZlib } from './node.js';
 import { decodeSnappy } from './snappy.js';
-import { viewOf } from '../format/thrift.js';
 
 /** Less than this is decoded sooner than it is handed to another thread. */
 const THREAD_BYTES = 2 ** 15;
 const HARDLY_COMPRESSED = 0.97;
 const HADOOP_HEADER_BYTES = 8;
-/** The system's decoder takes frames, so a bare block is put in one: of this head, for these sizes. */
-const LZ4_FRAMED = {
-  head: [0x04, 0x22, 0x4d, 0x18, 0x60, 0x70, 0x73],
-  least: 2 ** 16,
-  most: 2 ** 22,
-};
 
 /** Undefined, an error or another length all mean that the input is bad. */
 type Decode = (
@@ -64,19 +58,12 @@ const snappy: Decode = async (input, length, _name, room) => {
   return decodeSnappy(input, reader.offset, output) ? output : undefined;
 };
 
-async function decodeFramed(
-  codec: keyof typeof CODECS,
-  pieces: Uint8Array[],
-  length: number,
-  name?: string,
-): Promise<Uint8Array> {
-  const decode = await CODECS[codec].load();
-  const stored = createByteQueue(pieces, name);
-  return collect((room) => decode(stored, length, () => undefined, room), length);
-}
-
 function framed(codec: keyof typeof CODECS): Decode {
-  return (input, length, name) => decodeFramed(codec, [input], length, name);
+  return async (input, length, name) => {
+    const decode = await CODECS[codec].load();
+    const stored = createByteQueue([input], name);
+    return collect((room) => decode(stored, length, () => undefined, room), length);
+  };
 }
 
 function zlibOr(method: 'gunzip' | 'brotliDecompress', portable: Decode): Decode {
@@ -92,16 +79,7 @@ function zlibOr(method: 'gunzip' | 'brotliDecompress', portable: Decode): Decode
   };
 }
 
-const lz4Raw: Decode = async (input, length, name) => {
-  const suitsFrame =
-    length >= LZ4_FRAMED.least && Math.max(length, input.length) <= LZ4_FRAMED.most;
-  if (suitsFrame && nativeDecoder('lz4')) {
-    const head = Uint8Array.of(...LZ4_FRAMED.head, 0, 0, 0, 0);
-    viewOf(head).setUint32(LZ4_FRAMED.head.length, input.length, true);
-    const frame = [head, input, new Uint8Array(4)];
-    const decoded = await decodeFramed('lz4', frame, length, name).catch(() => undefined);
-    if (decoded) return decoded;
-  }
+const lz4Raw: Decode = async (input, length) => {
   const output = new Uint8Array(length + SLACK_BYTES);
   return decodeLz4Block(input, output, 0, length) === length
     ? output.subarray(0, length)

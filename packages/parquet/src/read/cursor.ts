@@ -56,6 +56,17 @@ export interface Categories {
   indicesOf(values: readonly Uint8Array[]): Uint8Array;
 }
 
+const constants = new Map<number, WeakRef<ArrayBuffer>>();
+
+/** Levels that are all alike. Nothing changes them, so the columns of a wide table share them. */
+function constantLevels(level: number, count: number): Uint8Array {
+  const known = constants.get(level)?.deref();
+  if (known && known.byteLength >= count) return new Uint8Array(known, 0, count);
+  const levels = new Uint8Array(count).fill(level);
+  constants.set(level, new WeakRef(levels.buffer));
+  return levels;
+}
+
 /** With `categories`, the values are indices into them. */
 export function openCursor(chunk: Chunk, categories?: Categories): Cursor {
   const { bytes, leaf } = chunk;
@@ -64,13 +75,6 @@ export function openCursor(chunk: Chunk, categories?: Categories): Cursor {
   let [entry, started] = [0, 0];
   let held: Loaded | undefined;
   let listed: Values | undefined;
-  let defined = new Uint8Array(0);
-
-  /** The definition levels of entries that all have values. Nothing changes them, so they are shared. */
-  function allDefined(count: number): Uint8Array {
-    if (count > defined.length) defined = new Uint8Array(count).fill(leaf.defined);
-    return defined.subarray(0, count);
-  }
 
   async function dictionary(fetch: Fetch): Promise<Values | undefined> {
     await pageAt(chunk, 0, fetch);
@@ -82,7 +86,11 @@ export function openCursor(chunk: Chunk, categories?: Categories): Cursor {
   async function load(page: Page, fetch: Fetch): Promise<Loaded> {
     const parts = await splitPage(chunk, page, await fetch(page.at, page.storedBytes));
     noteRows(chunk, page, parts);
-    return { page, parts, repetitions: expandLevels(chunk, page, parts.repetition, leaf.depth) };
+    const repetitions =
+      leaf.depth === 0
+        ? constantLevels(0, page.count)
+        : expandLevels(chunk, page, parts.repetition, leaf.depth);
+    return { page, parts, repetitions };
   }
 
   async function decode({ page, parts, repetitions }: Loaded, fetch: Fetch): Promise<Entries> {
@@ -92,7 +100,7 @@ export function openCursor(chunk: Chunk, categories?: Categories): Cursor {
     const typed = known && categories ? { ...chunk, leaf: { ...leaf, valueWidth: unit } } : chunk;
     const isFull = inPage(chunk, page, () => areAll(parts.definition, leaf.defined));
     const definitions = isFull
-      ? allDefined(page.count)
+      ? constantLevels(leaf.defined, page.count)
       : expandLevels(chunk, page, parts.definition, leaf.defined);
     const own = isFull
       ? valuesOf(typed, page, parts.encoded, page.count, known)
@@ -156,7 +164,7 @@ export function openCursor(chunk: Chunk, categories?: Categories): Cursor {
       const isFull = parts.every((part) => part.isFull);
       const repetitions = joinBytes(parts.map((part) => part.repetitions));
       const definitions = isFull
-        ? allDefined(repetitions.length)
+        ? constantLevels(leaf.defined, repetitions.length)
         : joinBytes(parts.map((part) => part.definitions));
       return { isFull, repetitions, definitions, values: parts.flatMap((part) => part.values) };
     },

@@ -1,5 +1,5 @@
 // The Arrow dictionary of a chunk whose field is recorded as one: pandas' categories, say.
-import type { ArrayData, Field } from '@tensorcat/arrow/internal';
+import { NO_BYTES, type ArrayData, type Field } from '@tensorcat/arrow/internal';
 import type { ReadOptions } from '@tensorcat/core';
 import { bytesOf, limitExceeded } from '@tensorcat/core/internal';
 import { inMemory, valueBuffers } from './buffers.js';
@@ -47,7 +47,7 @@ async function build(stored: Chunk, field: Field, options: ReadOptions): Promise
     field: { ...field, dictionary: undefined },
     length: distinct.length,
     nulls: 0,
-    buffers: [new Uint8Array(0), ...valueBuffers(field.type, [distinct])].map(inMemory),
+    buffers: [NO_BYTES, ...valueBuffers(field.type, [distinct])].map(inMemory),
     children: [],
   };
   const indicesOf = (values: readonly Uint8Array[]): Uint8Array =>

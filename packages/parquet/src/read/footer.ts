@@ -1,4 +1,5 @@
 // The footer, and where it says that each column chunk is.
+import { viewOf } from '@tensorcat/arrow/internal';
 import type { ByteSource, ReadOptions } from '@tensorcat/core';
 import {
   fileError,
@@ -15,7 +16,7 @@ import {
   type ColumnChunk,
   type ColumnMetaData,
 } from '../format/structs.js';
-import { decode, viewOf } from '../format/thrift.js';
+import { decode } from '../format/thrift.js';
 import type { Chunk } from './chunks.js';
 import type { Leaf } from './columns.js';
 import { encrypted, parsing, unsupported } from './errors.js';

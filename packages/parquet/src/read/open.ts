@@ -1,30 +1,15 @@
 import {
-  columnSource,
-  describeField,
-  identify,
+  columnDataset,
   logicalShape,
-  openUntyped,
   planColumn,
-  selectOrEmpty,
-  textMetadata,
+  type PlacedColumn,
 } from '@tensorcat/arrow/internal';
 import type { ByteSource, TensorcatError, TensorSpec } from '@tensorcat/core';
 import { byteSourceOf, isNoTensor, sliceBytes } from '@tensorcat/core/internal';
 import { readFile } from './file.js';
 import { createTable } from './table.js';
-import {
-  placeByFooter,
-  placeRows,
-  placeTensor,
-  type Placed,
-  type TensorColumn,
-} from './tensors.js';
-import type {
-  ParquetDataset,
-  ParquetDatasetOptions,
-  ParquetEntry,
-  ParquetSource,
-} from './types.js';
+import { placeByFooter, placeRows, placeTensor, type TensorColumn } from './tensors.js';
+import type { ParquetDataset, ParquetDatasetOptions } from './types.js';
 
 /**
  * A Parquet file's columns, each as a tensor that is read page by page, and all as a table in
@@ -45,8 +30,6 @@ export async function openParquetDataset(
   const parquet = await readFile(bytes, read);
   const { schema, columns } = parquet.layout;
   const rows = parquet.starts.at(-1)!;
-  const opened: ParquetSource[] = [];
-  const table = createTable(parquet);
 
   function tensorAt(index: number): TensorColumn {
     const column = planColumn(bytes, schema, index);
@@ -65,69 +48,11 @@ export async function openParquetDataset(
     }
   }
 
-  /** The last source to be closed frees the values that they share. */
-  function sourcesOf({ column }: TensorColumn, placed: Placed, areRows: boolean): ParquetSource[] {
-    const leaf = placed.openValues();
-    const values = column.packing === 'nonzero' ? asBooleans(leaf) : leaf;
-    const facts = {
-      format: 'parquet' as const,
-      otherColumns: schema.fields.map(({ name }) => name).toSpliced(column.index, 1),
-      tensorName: column.name,
-    };
-    let users = placed.placements.length;
-    const release = async (): Promise<void> => (--users === 0 ? leaf.close() : undefined);
-    return placed.placements.map((placement, row) => {
-      const part = areRows ? `${column.name}[${row}]` : column.name;
-      const tensor = columnSource(column.dtype, values, placement);
-      const source = identify(tensor, bytes, part, facts, release);
-      if (placement.unknownAxes.length > 0) source.unknownAxes = placement.unknownAxes;
-      if (areRows) source.name = `${bytes.name ?? 'The Parquet data'} row ${row}`;
-      opened.push(source);
-      return source;
-    });
-  }
-
-  const entries: ParquetEntry[] = [];
-  for (const [index, field] of schema.fields.entries()) {
-    entries.push({
-      name: field.name,
-      storedType: describeField(field),
-      spec: await specAt(index),
-      async open() {
-        const empty = await openUntyped(table, index);
-        const facts = { format: 'parquet' as const, otherColumns: [], tensorName: field.name };
-        if (empty) return identify(empty, bytes, field.name, facts);
-        const tensor = tensorAt(index);
-        return sourcesOf(tensor, await placeTensor(tensor, read), false)[0]!;
-      },
-      async openRows() {
-        const tensor = tensorAt(index);
-        return sourcesOf(tensor, await placeRows(tensor, read), true);
-      },
-    });
-  }
-  return {
-    format: 'parquet',
-    name: bytes.name,
-    entries,
-    metadata: textMetadata(schema.metadata),
-    rows,
-    table,
-    parquet,
-    select: (selection) => entries[selectOrEmpty(bytes, schema, rows === 0, selection)]!,
-    async close() {
-      for (const source of opened.splice(0)) await source.close();
-    },
-  };
-}
-
-/** Arrow's bool8 takes any byte but 0 for true. */
-function asBooleans(bytes: ByteSource): ByteSource {
-  return {
-    ...bytes,
-    async read(offset, into, options) {
-      await bytes.read(offset, into, options);
-      for (let at = 0; at < into.length; at++) if (into[at]! > 1) into[at] = 1;
-    },
-  };
+  const place = (index: number, asRows: boolean): Promise<PlacedColumn> =>
+    (asRows ? placeRows : placeTensor)(tensorAt(index), read);
+  const specs = [];
+  for (const index of columns.keys()) specs.push(await specAt(index));
+  const table = createTable(parquet);
+  const dataset = await columnDataset(bytes, { format: 'parquet', table, specs, place });
+  return { ...dataset, rows, parquet };
 }

@@ -2,7 +2,7 @@
 import { fileError, invalidFile } from '@tensorcat/core/internal';
 import type { Chunk, Page } from './chunks.js';
 import { decompress } from './codecs.js';
-import { crc32 } from './crc32.js';
+import { crc32 } from './node.js';
 import { parsing, unsupported } from './errors.js';
 import { areAll, bitsFor, countOf, forEachRun, type Runs } from './runs.js';
 import {

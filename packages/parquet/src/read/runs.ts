@@ -1,8 +1,7 @@
 // Parquet's hybrid of runs and packed bits. It is read here because a tensor's levels are checked
 // as runs, never spelt out, and because hyparquet's reader stops at 24 bits and trusts run lengths.
-import { unpackBits } from '@tensorcat/arrow/internal';
+import { unpackBits, viewOf } from '@tensorcat/arrow/internal';
 import { readVarInt } from 'hyparquet/src/thrift.js';
-import { viewOf } from '../format/thrift.js';
 
 /** `count` numbers of `bits` each. */
 export interface Runs {

@@ -1,6 +1,6 @@
 // Snappy in JavaScript. Floats hardly compress, so their pages are a few long literals, which this
 // copies whole into memory that is used again. hyparquet's decoder copies them byte by byte.
-import { viewOf } from '../format/thrift.js';
+import { viewOf } from '@tensorcat/arrow/internal';
 
 /** From this length on, the runtime's own copy is quicker than a loop. */
 const LONG_BYTES = 48;

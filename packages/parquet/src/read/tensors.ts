@@ -3,7 +3,9 @@ import {
   MAX_ROW_SOURCES,
   place,
   raggedRows,
+  viewOf,
   type Column,
+  type PlacedColumn,
   type Placement,
 } from '@tensorcat/arrow/internal';
 import type { ByteSource, ReadOptions } from '@tensorcat/core';
@@ -19,7 +21,6 @@ import type { ColumnNode } from './columns.js';
 import { chunksFor, type Groups } from './footer.js';
 import { openLeaf, type LeafReader } from './leaf-reader.js';
 import { checkRows, rowShapes, type Nest } from './row-shapes.js';
-import { viewOf } from '../format/thrift.js';
 
 const SHAPES_AT_ONCE = 2 ** 14;
 
@@ -29,12 +30,6 @@ export interface TensorColumn {
   column: Column;
   node: ColumnNode;
   groups: Groups;
-}
-
-/** Tensors among the values of a leaf. */
-export interface Placed {
-  placements: Placement[];
-  openValues(): LeafReader;
 }
 
 function nestOf({ groups }: TensorColumn, outermost: ColumnNode): Nest {
@@ -107,20 +102,36 @@ async function forEachShape(
   }
 }
 
-function placeWhole(tensor: TensorColumn, extents: number[], rowShape?: number[]): Placed {
-  const { bytes, column, rows } = tensor;
+function placed(tensor: TensorColumn, placements: Placement[], extents?: number[]): PlacedColumn {
+  const { bytes, column } = tensor;
   const node = dataNode(tensor);
+  const nest = nestOf(tensor, node);
+  function openValues(): LeafReader {
+    const values = openLeaf(bytes, node.leaf, nest, extents);
+    if (column.packing !== 'nonzero') return values;
+    return {
+      ...values,
+      async read(offset, into, options) {
+        await values.read(offset, into, options);
+        // Arrow's bool8 takes any byte but 0 for true.
+        for (let at = 0; at < into.length; at++) if (into[at]! > 1) into[at] = 1;
+      },
+    };
+  }
+  return { column, placements, openValues };
+}
+
+function placeWhole(tensor: TensorColumn, extents: number[], rowShape?: number[]): PlacedColumn {
+  const { bytes, column, rows } = tensor;
   const placement = place(bytes, column, 0, [rows], (depth) => extents[depth], rowShape);
   if (!Number.isSafeInteger(8 * elementCount(placement.shape))) {
     throw invalidFile(bytes, `${column.label} claims more than 2^53 bytes`);
   }
-  const nest = nestOf(tensor, node);
-  const openValues = (): LeafReader => openLeaf(bytes, node.leaf, nest, extents);
-  return { placements: [placement], openValues };
+  return placed(tensor, [placement], extents);
 }
 
 /** The column as one tensor, if the footer is enough to tell its shape. */
-export function placeByFooter(tensor: TensorColumn): Placed | undefined {
+export function placeByFooter(tensor: TensorColumn): PlacedColumn | undefined {
   const { column, node } = tensor;
   const sizes = column.levels.map(({ size }) => size);
   const extents = column.variable ? undefined : extentsInFooter(nestOf(tensor, node), sizes);
@@ -128,9 +139,12 @@ export function placeByFooter(tensor: TensorColumn): Placed | undefined {
 }
 
 /** The column as one tensor. A fault that the footer does not show is found by the read of it. */
-export async function placeTensor(tensor: TensorColumn, options: ReadOptions): Promise<Placed> {
-  const placed = placeByFooter(tensor);
-  if (placed) return placed;
+export async function placeTensor(
+  tensor: TensorColumn,
+  options: ReadOptions,
+): Promise<PlacedColumn> {
+  const known = placeByFooter(tensor);
+  if (known) return known;
   const nest = nestOf(tensor, dataNode(tensor));
   const extents = await extentsInPages(nest, options);
   let rowShape: number[] | undefined;
@@ -149,19 +163,18 @@ export async function placeTensor(tensor: TensorColumn, options: ReadOptions): P
   return placeWhole(tensor, extents, rowShape);
 }
 
-export async function placeRows(tensor: TensorColumn, options: ReadOptions): Promise<Placed> {
+export async function placeRows(tensor: TensorColumn, options: ReadOptions): Promise<PlacedColumn> {
   const { bytes, column, rows } = tensor;
   if (rows > MAX_ROW_SOURCES) {
     const remedy = 'Split it, or pad the rows and read it as one tensor.';
     throw limitExceeded(bytes, 'too many rows to open one by one', MAX_ROW_SOURCES, remedy);
   }
-  const node = dataNode(tensor);
-  const nest = nestOf(tensor, node);
+  const nest = nestOf(tensor, dataNode(tensor));
   const shapes: number[][] = [];
   if (column.variable) await forEachShape(tensor, options, (shape) => shapes.push(shape));
   const placements: Placement[] = [];
   for await (const { row, first, extents } of rowShapes(nest, options)) {
     placements.push(place(bytes, column, first, [], (depth) => extents[depth], shapes[row]));
   }
-  return { placements, openValues: () => openLeaf(bytes, node.leaf, nest) };
+  return placed(tensor, placements);
 }

@@ -1,17 +1,15 @@
 // The values of a page, from each encoding. Bad bytes throw errors of any kind: see `parsing`.
-import { joinBytes, Type } from '@tensorcat/arrow/internal';
+import { joinBytes, NO_BYTES, Type, viewOf } from '@tensorcat/arrow/internal';
 import { bytesOf } from '@tensorcat/core/internal';
 import { deltaBinaryUnpack, deltaByteArray, deltaLengthByteArray } from 'hyparquet/src/delta.js';
 import type { Encoding } from 'hyparquet/src/types.js';
 import type { Leaf } from './columns.js';
 import { TIME_UNITS } from './leaf-types.js';
 import { expandRuns, flagsOf } from './runs.js';
-import { viewOf } from '../format/thrift.js';
 
 /** Values of one width end to end, or else a view of each. */
 export type Values = Uint8Array | Uint8Array[];
 
-const EMPTY = new Uint8Array(0);
 export const JULIAN_1970 = 2_440_588n;
 export const DAY_NANOSECONDS = 86_400_000_000_000n;
 
@@ -135,14 +133,14 @@ export function decodeValues(
   bytes: Uint8Array,
   count: number,
 ): Values | undefined {
-  if (count === 0) return leaf.valueWidth > 0 ? EMPTY : [];
+  if (count === 0) return leaf.valueWidth > 0 ? NO_BYTES : [];
   const values = physical(leaf, encoding, bytes, count);
   return values && convert(leaf, values, count);
 }
 
 /** Copies value `picks[i]` to place i. A negative pick leaves zeros, or no bytes. */
 export function gather(values: Values, width: number, picks: Int32Array): Values {
-  if (Array.isArray(values)) return Array.from(picks, (pick) => values[pick] ?? EMPTY);
+  if (Array.isArray(values)) return Array.from(picks, (pick) => values[pick] ?? NO_BYTES);
   const result = new Uint8Array(picks.length * width);
   if (width % 4 === 0) {
     const [from, to] = [viewOf(values), new Int32Array(result.buffer)];

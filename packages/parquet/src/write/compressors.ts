@@ -3,8 +3,7 @@ import { CODECS, joinBytes } from '@tensorcat/arrow/internal';
 import { snappyCompress } from './snappy.js';
 import { PageHeader } from '../format/structs.js';
 import { encode } from '../format/thrift.js';
-import { crc32 } from '../read/crc32.js';
-import { nativeSnappy } from '../read/node.js';
+import { crc32, nativeSnappy } from '../read/node.js';
 import { COMPRESSIONS, type ParquetCompression } from './options.js';
 
 /** How much may wait for its turn in the file. Those pages are compressed at the same time. */

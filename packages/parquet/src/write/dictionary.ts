@@ -3,7 +3,7 @@
 import type { HeldArray } from '@tensorcat/arrow/internal';
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import type { Leaf } from './schema.js';
-import { nullTest, viewsOf } from './shred.js';
+import { validity } from './shred.js';
 
 /** Every row group repeats a dictionary, so a larger one's values are written out, unless ordered. */
 const MOST_BYTES = 2 ** 22;
@@ -32,9 +32,9 @@ export function createDictionary({ storage, steps }: Leaf): Dictionary {
   let places = new Map<string, number>();
   let last: { values: HeldArray; indices: Int32Array; isAlone: boolean } | undefined;
 
-  function placeOf(buffers: DataView[], index: number): number {
+  function placeOf(append: (from: number, to: number) => void, index: number): number {
     const start = body.offset;
-    storage.append(body, buffers, index, index + 1);
+    append(index, index + 1);
     const key = latin1.decode(body.getBytes().subarray(start));
     if (places.has(key)) body.offset = body.index = start;
     else places.set(key, places.size);
@@ -55,9 +55,9 @@ export function createDictionary({ storage, steps }: Leaf): Dictionary {
         written = Math.min(MOST_COUNTED, written + values.length);
         return undefined;
       }
-      const [buffers, isNull] = [viewsOf(values), nullTest(values)];
+      const [append, isValid] = [storage.append(body, values), validity(steps.at(-1)!, values)];
       const indices = Int32Array.from({ length: values.length }, (_, index) =>
-        isNull?.(index) ? 0 : placeOf(buffers, index),
+        isValid?.(index) === false ? 0 : placeOf(append, index),
       );
       last = { values, indices, isAlone: isNewChunk };
       return indices;

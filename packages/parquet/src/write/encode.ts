@@ -13,7 +13,7 @@ import {
   sourceFromBytes,
 } from '@tensorcat/core/internal';
 import { MAGIC } from '../format/structs.js';
-import { crc32 } from '../read/crc32.js';
+import { crc32 } from '../read/node.js';
 import { type Piece, type StoredRange } from './file.js';
 import { checkOptions, type EncodeParquetOptions } from './options.js';
 import { planFile, type Plan } from './plan.js';

@@ -1,24 +1,23 @@
 // From Arrow's nested arrays to a leaf's levels and values. It goes by runs of items, so a tensor's
 // values move as bytes.
-import { offsetDType, Type, type HeldArray } from '@tensorcat/arrow/internal';
-import { viewOf } from '../format/thrift.js';
+import {
+  integerReader,
+  rangeReader,
+  Type,
+  validityOf,
+  type HeldArray,
+} from '@tensorcat/arrow/internal';
+import type { DType } from '@tensorcat/core';
 import { addLevels, type Page } from './page.js';
 import type { Leaf, Step } from './schema.js';
-import { bitAt, offsetAt, Unrepresentable } from './values.js';
+import { Unrepresentable } from './values.js';
 
 /** Adds an array's items. The first has the repetition level `first`. */
 type Visit = (from: number, to: number, first: number) => void;
 
-export function viewsOf({ buffers }: HeldArray): DataView[] {
-  return buffers.map(viewOf);
-}
-
-/** Undefined if no item is null. */
-export function nullTest(array: HeldArray): ((index: number) => boolean) | undefined {
-  const [bitmap] = viewsOf(array);
-  if (!bitmap) return () => true;
-  if (array.nulls === 0 || bitmap.byteLength === 0) return undefined;
-  return (index) => bitAt(bitmap, index) === 0;
+/** Undefined if no item is null. The null type has no buffers. */
+export function validity({ field }: Step, array: HeldArray): ((at: number) => boolean) | undefined {
+  return array.buffers.length === 0 ? () => false : validityOf(field, array);
 }
 
 export function leafArray({ steps }: Leaf, columns: readonly HeldArray[]): HeldArray {
@@ -26,12 +25,9 @@ export function leafArray({ steps }: Leaf, columns: readonly HeldArray[]): HeldA
   return inner.reduce((array, { child }) => array.children[child]!, columns[top!.child]!);
 }
 
-/** No index is negative. */
 function indexReader({ field }: Step, array: HeldArray): (at: number) => number {
-  const width = (array.indexBits ?? Number(field.dictionary!.indexType.parameters[0])) / 8;
-  const indices = viewsOf(array)[1]!;
-  if (width === 1) return (at) => indices.getUint8(at);
-  return (at) => (width === 2 ? indices.getUint16(2 * at, true) : offsetAt(indices, at, width));
+  const bits = array.indexBits ?? Number(field.dictionary!.indexType.parameters[0]);
+  return integerReader(array, 1, `uint${bits}` as DType);
 }
 
 /**
@@ -56,30 +52,25 @@ export function shred(
   }
 
   function values(step: Step, array: HeldArray): Visit {
-    const buffers = viewsOf(array.dictionary ?? array);
+    const append = storage.append(page.values, array.dictionary ?? array);
     const indexAt = array.dictionary && indexReader(step, array);
     return (from, to, first) => {
       addItems(to - from, first, step, step.definition);
-      if (!indexAt) return storage.append(page.values, buffers, from, to);
+      if (!indexAt) return append(from, to);
       for (let at = from; at < to; at++) {
         const index = indexAt(at);
-        if (index >= array.dictionary!.length) throw new RangeError();
+        if (index < 0 || index >= array.dictionary!.length) throw new RangeError();
         if (places) page.values.appendInt32(places[index]!);
-        else storage.append(page.values, buffers, index, index + 1);
+        else append(index, index + 1);
       }
     };
   }
 
   function lists(step: Step, array: HeldArray, visitItems: Visit): Visit {
-    const { type } = step.field;
-    const [, offsets, sizes] = viewsOf(array);
-    const width = offsetDType(type) === 'int32' ? 4 : 8;
-    const size = Number(type.parameters[0]);
-    const startOf = (at: number): number => (offsets ? offsetAt(offsets, at, width) : at * size);
+    const rangeAt = rangeReader(step.field, array);
     return (from, to, first) => {
       for (let at = from; at < to; at++) {
-        const start = startOf(at);
-        const end = sizes ? start + offsetAt(sizes, at, width) : startOf(at + 1);
+        const { from: start, to: end } = rangeAt(at);
         const repetition = at === from ? first : step.repetition;
         if (start === end) addItems(1, repetition, step, step.definition);
         else visitItems(start, end, repetition);
@@ -88,12 +79,12 @@ export function shred(
   }
 
   /** An index is also null where it points at a null. */
-  function nullsOf(step: Step, array: HeldArray): ReturnType<typeof nullTest> {
-    const isNull = nullTest(array);
-    const isNullValue = array.dictionary && nullTest(array.dictionary);
-    if (!isNullValue) return isNull;
+  function validItems(step: Step, array: HeldArray): ReturnType<typeof validity> {
+    const isValid = validity(step, array);
+    const isValidValue = array.dictionary && validity(step, array.dictionary);
+    if (!isValidValue) return isValid;
     const indexAt = indexReader(step, array);
-    return (at) => isNull?.(at) || isNullValue(indexAt(at));
+    return (at) => (isValid?.(at) ?? true) && isValidValue(indexAt(at));
   }
 
   function visitor(depth: number, siblings: readonly HeldArray[]): Visit {
@@ -102,15 +93,15 @@ export function shred(
     const inner = depth + 1 < steps.length ? visitor(depth + 1, array.children) : undefined;
     let visitValid = inner ?? values(step, array);
     if (inner && step.field.type.id !== Type.Struct_) visitValid = lists(step, array, inner);
-    const isNull = nullsOf(step, array);
+    const isValid = validItems(step, array);
     return (from, to, first) => {
       if (from < 0 || to < from || to > array.length) throw new RangeError();
-      if (!isNull) return visitValid(from, to, first);
+      if (!isValid) return visitValid(from, to, first);
       for (let start = from, end = from; start < to; start = end) {
-        const areNull = isNull(start);
-        while (end < to && isNull(end) === areNull) end++;
+        const areValid = isValid(start);
+        while (end < to && isValid(end) === areValid) end++;
         const repetition = start === from ? first : step.repetition;
-        if (!areNull) visitValid(start, end, repetition);
+        if (areValid) visitValid(start, end, repetition);
         else if (step.field.nullable) addItems(end - start, repetition, step, step.definition - 1);
         else throw new Unrepresentable('a null in a field that is not nullable');
       }

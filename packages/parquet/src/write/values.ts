@@ -1,12 +1,15 @@
 // How each Arrow type that has no children is stored. The choices are pyarrow's.
 import {
+  bitReader,
+  bytesIn,
+  bytesReader,
   EXTENSION_NAME,
   flatLayout,
-  INLINE_BYTES,
   textMetadata,
   Type,
-  VIEW_BYTES,
+  viewOf,
   type Field,
+  type HeldArray,
 } from '@tensorcat/arrow/internal';
 import type { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import type { SchemaElement } from '../format/structs.js';
@@ -17,8 +20,8 @@ const DAY_MS = 86_400_000n;
 const UNITS = ['MILLIS', 'MILLIS', 'MICROS', 'NANOS'] as const;
 const SECONDS = 0;
 
-/** Appends items in the PLAIN encoding, but a boolean as a byte. A short buffer is a RangeError. */
-type Append = (page: ByteWriter, buffers: readonly DataView[], from: number, to: number) => void;
+/** Gives a function that appends items in the PLAIN encoding, but a boolean as a byte. */
+type Append = (page: ByteWriter, array: HeldArray) => (from: number, to: number) => void;
 
 export interface Storage {
   element: Omit<SchemaElement, 'name'>;
@@ -28,31 +31,33 @@ export interface Storage {
 /** A value that has no exact form in Parquet. */
 export class Unrepresentable extends Error {}
 
-export function bitAt(bitmap: DataView, index: number): number {
-  return (bitmap.getUint8(Math.floor(index / 8)) >> (index % 8)) & 1;
-}
-
-export function offsetAt(offsets: DataView, index: number, width: number): number {
-  return width === 4
-    ? offsets.getInt32(4 * index, true)
-    : Number(offsets.getBigInt64(8 * index, true));
-}
-
-function bytesIn(view: DataView | undefined, from: number, to: number): Uint8Array {
-  if (!view || from < 0 || to < from || to > view.byteLength) throw new RangeError();
-  return new Uint8Array(view.buffer, view.byteOffset + from, to - from);
-}
-
 function copied(width: number): Append {
-  return (page, buffers, from, to) =>
-    page.appendBytes(bytesIn(buffers[1], from * width, to * width));
+  return (page, array) => (from, to) =>
+    page.appendBytes(bytesIn(array, 1, from * width, to * width));
 }
 
-function each(put: (page: ByteWriter, values: DataView, index: number) => void): Append {
-  return (page, buffers, from, to) => {
-    for (let index = from; index < to; index++) put(page, buffers[1]!, index);
+/** `open` gives what `put` needs of an array. */
+function eachOf<T>(
+  open: (array: HeldArray) => T,
+  put: (page: ByteWriter, values: T, index: number) => void,
+): Append {
+  return (page, array) => {
+    const values = open(array);
+    return (from, to) => {
+      for (let index = from; index < to; index++) put(page, values, index);
+    };
   };
 }
+
+/** A short buffer is a RangeError. */
+function each(put: (page: ByteWriter, values: DataView, index: number) => void): Append {
+  return eachOf(({ buffers }) => viewOf(buffers[1]!), put);
+}
+
+const booleans = eachOf(
+  (array) => bitReader(array, 1),
+  (page, isSet, at) => page.appendUint8(Number(isSet(at))),
+);
 
 /** A bool tensor's elements, which are bytes. */
 export const BYTE_BOOLEANS: Storage = { element: { type: 'BOOLEAN' }, append: copied(1) };
@@ -144,28 +149,16 @@ function int96(unit: number): Append {
   });
 }
 
-function viewedBytes(buffers: readonly DataView[], index: number): Uint8Array {
-  const views = buffers[1]!;
-  const at = index * VIEW_BYTES;
-  const length = views.getInt32(at, true);
-  if (length <= INLINE_BYTES) return bytesIn(views, at + 4, at + 4 + length);
-  const start = views.getInt32(at + 12, true);
-  return bytesIn(buffers[2 + views.getUint32(at + 8, true)], start, start + length);
-}
-
-function byteArrays({ type }: Field, width: number, extension?: string): Storage {
-  const append: Append = (page, buffers, from, to) => {
-    const offset = (index: number): number => offsetAt(buffers[1]!, index, width);
-    for (let index = from; index < to; index++) {
-      const bytes =
-        width === VIEW_BYTES
-          ? viewedBytes(buffers, index)
-          : bytesIn(buffers[2], offset(index), offset(index + 1));
+function byteArrays(field: Field, extension?: string): Storage {
+  const append = eachOf(
+    (array) => bytesReader(field, array),
+    (page, bytesAt, at) => {
+      const bytes = bytesAt(at);
       page.appendUint32(bytes.length);
       page.appendBytes(bytes);
-    }
-  };
-  const isText = [Type.Utf8, Type.LargeUtf8, Type.Utf8View].includes(type.id);
+    },
+  );
+  const isText = [Type.Utf8, Type.LargeUtf8, Type.Utf8View].includes(field.type.id);
   const annotation: Storage['element'] =
     extension === 'arrow.json'
       ? { converted_type: 'JSON', logical_type: { JSON: {} } }
@@ -177,17 +170,17 @@ function byteArrays({ type }: Field, width: number, extension?: string): Storage
 export function storageOf(field: Field): Storage | undefined {
   const { id, parameters } = field.type;
   if (id === Type.Null) {
-    return { element: { type: 'INT32', logical_type: { NULL: {} } }, append: () => undefined };
+    return {
+      element: { type: 'INT32', logical_type: { NULL: {} } },
+      append: () => () => undefined,
+    };
   }
-  if (id === Type.Bool) {
-    const append = each((page, values, at) => page.appendUint8(bitAt(values, at)));
-    return { ...BYTE_BOOLEANS, append };
-  }
+  if (id === Type.Bool) return { ...BYTE_BOOLEANS, append: booleans };
   const layout = flatLayout(field.type);
   if (!layout) return undefined;
   const { kind, width } = layout;
   const extension = textMetadata(field.metadata).get(EXTENSION_NAME);
-  if (kind !== 'fixed') return byteArrays(field, width, extension);
+  if (kind !== 'fixed') return byteArrays(field, extension);
   const [first = 0, second = 0] = parameters.map(Number);
   switch (id) {
     case Type.Int:
@@ -227,8 +220,9 @@ export function storageLike(
     const { width } = flatLayout(type)!;
     if (element.type === 'FIXED_LEN_BYTE_ARRAY')
       return { element, append: bigEndian(width, length) };
-    const append = each((page, values, at) =>
-      page.appendBytes(bytesIn(values, at * width, at * width + length)),
+    const append = eachOf(
+      (array) => array,
+      (page, array, at) => page.appendBytes(bytesIn(array, 1, at * width, at * width + length)),
     );
     return length <= width ? { element, append } : undefined;
   }

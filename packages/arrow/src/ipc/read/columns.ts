@@ -1,16 +1,14 @@
-// A table as a dataset: an entry for each column.
+// An IPC file or stream as a dataset.
 import type { ByteSource } from '@tensorcat/core';
 import { isNoTensor } from '@tensorcat/core/internal';
 import { planColumn } from '../../tensor/plan.js';
-import { columnSource, logicalShape } from '../../tensor/source.js';
+import { logicalShape } from '../../tensor/source.js';
 import { openValues } from '../../tensor/values.js';
 import { createWalk, type Placement, type Walk } from '../../tensor/walk.js';
 import type { TableMessages } from '../container.js';
-import { describeField, textMetadata } from '../schema.js';
-import { identify } from './identify.js';
+import { columnDataset, type PlacedColumn } from './column-dataset.js';
 import { storedTable, type StoredTable } from './stored-table.js';
-import type { ArrowDataset, ArrowDatasetOptions, ArrowEntry, ArrowSource } from './types.js';
-import { isUntyped, openUntyped, selectOrEmpty } from './untyped.js';
+import type { ArrowDataset, ArrowDatasetOptions } from './types.js';
 
 export async function openColumns(
   bytes: ByteSource,
@@ -20,74 +18,29 @@ export async function openColumns(
   const { format, schema } = container;
   const table = storedTable(bytes, container, options);
   const walks = options.schemaOnly ? undefined : await walkAll(bytes, table, options);
-  const names = schema.fields.map(({ name }) => name);
-  const isEmpty = schema.fields.some(isUntyped) && (await table.countRows()) === 0;
-  const opened = new Set<{ close(): Promise<void> }>();
-
-  /** The last source to be closed frees the values that they share. */
-  function sourcesOf(walk: Walk, placements: Placement[], areRows: boolean): ArrowSource[] {
-    const { column } = walk;
-    const values = openValues(bytes, column, walk.runs);
-    const facts = {
-      format,
-      otherColumns: names.toSpliced(column.index, 1),
-      tensorName: column.name,
-    };
-    let users = placements.length;
-    const release = async (): Promise<void> => (--users === 0 ? values.close() : undefined);
-    return placements.map((placement, row) => {
-      const part = areRows ? `${column.name}[${row}]` : column.name;
-      const tensor = columnSource(column.dtype, values, placement);
-      const source = identify(tensor, bytes, part, facts, release);
-      if (placement.unknownAxes.length > 0) source.unknownAxes = placement.unknownAxes;
-      if (areRows) source.name = `${bytes.name ?? 'The Arrow data'} row ${row}`;
-      opened.add(source);
-      return source;
-    });
+  async function place(index: number, asRows: boolean): Promise<PlacedColumn> {
+    const walked = asRows ? undefined : walks?.get(index);
+    const walk = walked ?? createWalk(bytes, schema, planColumn(bytes, schema, index), options);
+    const rows: Placement[] = [];
+    if (!walked) {
+      await table.walk(async (cached, arrays) => {
+        if (!asRows) return walk.add(cached, arrays[index]!);
+        for (const row of await walk.addRows(cached, arrays[index]!)) rows.push(row);
+      }, index);
+    }
+    const { column, runs } = walk;
+    const placements = asRows ? rows : [walk.whole()];
+    return { column, placements, openValues: () => openValues(bytes, column, runs) };
   }
 
-  const entries = schema.fields.map((field, index): ArrowEntry => {
-    const walked = walks?.get(index);
-    return {
-      name: field.name,
-      storedType: describeField(field),
-      spec: walked && { dtype: walked.column.dtype, shape: logicalShape(walked.whole()) },
-      async open() {
-        const empty = await openUntyped(table, index);
-        if (empty)
-          return identify(empty, bytes, field.name, {
-            format,
-            otherColumns: [],
-            tensorName: field.name,
-          });
-        const column = planColumn(bytes, schema, index);
-        const walk = walked ?? createWalk(bytes, schema, column, options);
-        if (!walked) await table.walk((cached, arrays) => walk.add(cached, arrays[index]!), index);
-        return sourcesOf(walk, [walk.whole()], false)[0]!;
-      },
-      async openRows() {
-        const walk = createWalk(bytes, schema, planColumn(bytes, schema, index), options);
-        const placements: Placement[] = [];
-        await table.walk(async (cached, arrays) => {
-          for (const row of await walk.addRows(cached, arrays[index]!)) placements.push(row);
-        }, index);
-        return sourcesOf(walk, placements, true);
-      },
-    };
+  const specs = schema.fields.map((_, index) => {
+    const walk = walks?.get(index);
+    return walk && { dtype: walk.column.dtype, shape: logicalShape(walk.whole()) };
   });
   return {
-    format,
-    name: bytes.name,
-    entries,
-    metadata: textMetadata(schema.metadata),
+    ...(await columnDataset(bytes, { format, table, specs, place })),
     rows: walks && (await table.countRows()),
-    table,
-    select: (selection) => entries[selectOrEmpty(bytes, schema, isEmpty, selection)]!,
     measure: table.measure,
-    async close() {
-      for (const source of opened) await source.close();
-      opened.clear();
-    },
   };
 }
 

@@ -104,10 +104,6 @@ async function enter(queue: ByteQueue): Promise<Framing> {
     do next = await queue.take(8);
     while (next.length > 0 && next.every((byte) => byte === 0));
     if (next.length < 8) throw truncatedFile(queue, 'before its schema');
-    if (next[0] !== 0xff) {
-      const problem = 'is an Arrow file that can only be read from its footer.';
-      throw fileError('UNSUPPORTED_FORMAT', queue, `${problem} Use openArrow, or write a stream.`);
-    }
   }
   queue.unread(next);
   return framing;
@@ -169,8 +165,12 @@ async function keepBody(
   };
 }
 
-/** Arrow JS writes a file with no schema in front, so nothing can be read until its footer has come. */
+/**
+ * Arrow JS writes a file with no schema in front, and polars one whose schema has no prefix. Nothing
+ * of those can be read until the footer has come.
+ */
 async function lacksSchema(queue: ByteQueue): Promise<boolean> {
+  if (!(await startsMessage(queue))) return true;
   const length = viewOf(await queue.peek(PREFIX_BYTES)).getInt32(4, true);
   checkHeaderLength(queue, length);
   const header = (await queue.peek(PREFIX_BYTES + length)).subarray(PREFIX_BYTES);

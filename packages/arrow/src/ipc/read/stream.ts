@@ -26,7 +26,7 @@ export interface ReadArrowStreamOptions extends StreamOptions, Pick<OpenArrowOpt
 /**
  * One tensor for each batch that has rows, or for each Tensor message, as soon as it has arrived.
  * Streams that lie end to end are all read, so it ends when the bytes do. A file with no
- * schema in front, as Arrow JS writes, waits in scratch space for its footer. A table with no rows
+ * schema in front, as Arrow JS and polars write, waits in scratch space for its footer. A table with no rows
  * gives one empty tensor. Chunks are not used once the next is asked for.
  * @example
  * for await (const batch of readArrowStream(socket)) console.log(batch.shape);

@@ -1,4 +1,5 @@
 import { loadOnce } from '@tensorcat/core/internal';
+import type { EncodeParquetOptions } from '@tensorcat/parquet/write';
 import type { FormatDriver } from '../driver.js';
 
 // Kept, because `import` resolves the name again on every call.
@@ -13,5 +14,9 @@ export const parquet: FormatDriver = {
   // PARE starts a file with an encrypted footer, which `open` names.
   detect: ({ text }) => /^PAR[1E]/.test(text),
   open: async ({ bytes }, options) => (await loadReader()).openParquetDataset(bytes, options),
-  encode: async (...args) => (await import('./encode.js')).encodeParquetFile(...args),
+  async encode(dataset, options) {
+    const { encodeParquet } = await import('@tensorcat/parquet/write');
+    // The encoder checks the name of the codec.
+    return encodeParquet(dataset, { ...(options as EncodeParquetOptions), reuse: true });
+  },
 };
