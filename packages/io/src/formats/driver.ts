@@ -97,6 +97,7 @@ export interface Folder {
   name: string;
   /** Undefined if there is no such file, and never for one that cannot be read. */
   openBytes(path: string, options?: ReadOptions): Promise<ByteSource | undefined>;
+  /** It is closed along with the file that the folder is around. */
   openDataset(path: string): Promise<Dataset>;
   /** The paths of the folders in one, each ending in a slash. Absent if the store lists nothing. */
   subfolders?(path: string): Promise<string[]>;

@@ -10,7 +10,8 @@ const MOST_MEMBERS = 300_000;
 const MOST_DEPTH = 64;
 const [QUOTE, BACKSLASH, COMMA, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] =
   new TextEncoder().encode('"\\,[]{}');
-const NO_JS_NUMBER = /^\s*(NaN|-?Infinity|-?\d{16,})\s*$/;
+const STRING_OR_WORD = /"[^"\\]*(?:\\.[^"\\]*)*"?|[\w.+-]+(?:\s*:)?/g;
+const NO_JS_NUMBER = /^(NaN|-?Infinity|-?\d{16,})$/;
 
 /** What several documents may still take, where they are held together. */
 export interface JsonAllowance {
@@ -64,18 +65,14 @@ export async function readJson(bytes: ByteSource, left = jsonAllowance()): Promi
 }
 
 function quoteNumbers(text: string): string {
-  const pieces: string[] = [];
-  let [copied, start, inString] = [0, 0, false];
-  for (let at = 0; at < text.length; at++) {
-    const character = text[at]!;
-    if (character === '"') inString = !inString;
-    else if (inString) at += character === '\\' ? 1 : 0;
-    else if (',:[]{}'.includes(character)) {
-      const number = character !== ':' && NO_JS_NUMBER.exec(text.slice(start, at));
-      if (number) pieces.push(text.slice(copied, start), `"${number[1]}"`);
-      if (number) copied = at;
-      start = at + 1;
-    }
-  }
-  return copied === 0 ? text : pieces.join('') + text.slice(copied);
+  if (!/NaN|Infinity|\d{16}/.test(text)) return text;
+  return text.replace(STRING_OR_WORD, (token) => (NO_JS_NUMBER.test(token) ? `"${token}"` : token));
+}
+
+/** An object's members as metadata: text as it is, and other values as JSON. */
+export function textsOf(object: unknown, prefix = ''): [key: string, text: string][] {
+  return Object.entries(isRecord(object) ? object : {}).map(([key, value]) => [
+    prefix + key,
+    typeof value === 'string' ? value : JSON.stringify(value),
+  ]);
 }

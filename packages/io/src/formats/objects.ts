@@ -35,17 +35,16 @@ export interface ObjectFinder {
   checkEnd(end: number): Promise<void>;
   /** Frees what was read ahead. The objects stay readable. */
   release(): void;
-  /** Closes the datasets, and then the file. */
-  close(): Promise<void>;
 }
 
+/** Each dataset that it opens is added to `held`. */
 export function createObjectFinder(
   first: FormatFile,
   driver: FormatDriver,
   options: DecodeOptions,
+  held: Pick<ByteSource, 'close'>[],
 ): ObjectFinder {
   const { bytes: file } = first;
-  const datasets: DecodedDataset[] = [];
   const objects = [objectOf(first, driver, 0, 0)];
   let ended = false;
   let ahead: Uint8Array = new Uint8Array(0);
@@ -69,7 +68,7 @@ export function createObjectFinder(
   ): FoundObject {
     const dataset = loadOnce(async () => {
       const opened = await driver.open(start, opening);
-      datasets.push(opened);
+      held.push(opened);
       return opened;
     });
     const length = async (): Promise<number> => (await dataset()).measure?.() ?? start.bytes.size;
@@ -177,14 +176,6 @@ export function createObjectFinder(
       return objectOf(start, sniffFormat(start.head, file.name), 0, offset);
     },
     release: () => void (ahead = new Uint8Array(0)),
-    close: closerOf(datasets, file),
-  };
-}
-
-/** Made out here, so that the tensors, which hold it, do not keep the whole finder alive. */
-function closerOf(datasets: readonly DecodedDataset[], file: ByteSource): () => Promise<void> {
-  return async () => {
-    for (const opened of [...datasets, file]) await opened.close?.();
   };
 }
 

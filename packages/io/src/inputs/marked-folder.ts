@@ -81,15 +81,11 @@ function hasBrokenLink(path: string): boolean {
   return false;
 }
 
-/** The JSON file that describes a folder. */
+/** The JSON file that describes a folder, or undefined if there is none. */
 export async function readJsonAt(location: string, options: OpenBytesOptions): Promise<unknown> {
   checkPlainFile(location);
-  const bytes = await openBytes(location, options);
-  try {
-    return await readJson(bytes);
-  } finally {
-    await bytes.close?.();
-  }
+  const bytes = await openIfThere(location, options);
+  return bytes && readJson(bytes).finally(() => bytes.close?.());
 }
 
 export interface Marker {

@@ -6,14 +6,15 @@ import {
   type Entry,
   type TensorSource,
 } from '@tensorcat/core';
-import { withFields } from '@tensorcat/core/internal';
+import { checkDType, withFields } from '@tensorcat/core/internal';
 import { chooseObjects, type Choice } from '../formats/choice.js';
 import { decodedTensor, type StoredObject } from '../formats/decoded.js';
 import type { DecodedDataset, Format } from '../formats/driver.js';
-import type { FoundObject } from '../formats/objects.js';
+import type { FoundObject, ObjectFinder } from '../formats/objects.js';
+import { resolveRawSpec } from '../formats/raw/index.js';
 import { reinterpret } from '../formats/reinterpret.js';
 import type { Location } from '../stores/location.js';
-import { resolveOptions, shareClose, withObjects, type OpenFileOptions } from './open-file.js';
+import { closeAll, shareClose, withObjects, type Held, type OpenFileOptions } from './open-file.js';
 
 /** `as` is for the selected or only tensor, and for entries that have no dtype. */
 export type OpenDatasetOptions = Omit<OpenFileOptions, 'selected'>;
@@ -50,48 +51,52 @@ export async function openDatasets(
 }
 
 /** The datasets of each choice. The file is parsed once, and closed along with the last of them. */
-export function openChosen(
+export async function openChosen(
   location: Location,
   choices: readonly Choice[],
   given: OpenDatasetOptions,
   { all, opensDefault }: { all: boolean; opensDefault?: boolean },
 ): Promise<OpenedDataset[][]> {
-  const isNarrow = given.schemaOnly && choices.every(({ select }) => select !== undefined);
+  const {
+    as,
+    raw,
+    schemaOnly,
+    context,
+    signal = context?.signal,
+    onWarning = context?.warn,
+  } = given;
+  if (as !== undefined) checkDType(as);
+  if (raw !== undefined) resolveRawSpec(raw);
+  const isNarrow = schemaOnly && choices.every(({ select }) => select !== undefined);
   const selected = isNarrow ? choices.map(({ select }) => String(select)) : undefined;
-  const options = withFields(resolveOptions(given), { selected });
-  return withObjects(location, options, async (finder) => {
+  const options = withFields(given, { selected, signal, onWarning });
+  const held: Held = [];
+  const datasets: OpenedDataset[] = [];
+  const starts: number[] = [];
+
+  async function choose(finder: ObjectFinder): Promise<void> {
     // A job may select each of thousands of entries of one object.
     const selectors = new Map<FoundObject, Selector>();
-    const sources: TensorSource[] = [];
-    const datasets: OpenedDataset[] = [];
-    const starts: number[] = [];
     for (const choice of choices) {
       starts.push(datasets.length);
       for await (const [found, name] of chooseObjects(finder, choice, all)) {
         if (!selectors.has(found)) {
-          const opensEntry = options.schemaOnly && (opensDefault || name !== undefined);
+          const opensEntry = schemaOnly && (opensDefault || name !== undefined);
           const early = opensEntry ? await openEarly(found, name) : undefined;
-          selectors.set(found, await selectorOf(found, options.as, sources, early));
+          selectors.set(found, await selectorOf(found, as, held, early));
         }
         datasets.push(selectors.get(found)!(name));
       }
     }
-    const opened = await shareClose(datasets, closerOf(sources, finder.close));
-    return starts.map((start, at) => opened.slice(start, starts[at + 1]));
-  });
-}
-
-/** Made out here, so that the datasets, which hold it, do not keep the finder alive. */
-function closerOf(
-  sources: readonly TensorSource[],
-  closeFile: () => Promise<void>,
-): { close(): Promise<void> } {
-  return {
-    async close() {
-      for (const source of sources) await source.close?.();
-      await closeFile();
-    },
-  };
+  }
+  try {
+    await withObjects(location, options, held, choose);
+  } catch (error) {
+    await closeAll(held);
+    throw error;
+  }
+  const opened = await shareClose(datasets, { close: closeAll.bind(null, held) });
+  return starts.map((start, at) => opened.slice(start, starts[at + 1]));
 }
 
 /** One walk over Arrow's batches both places a column and finds the object's end. */
@@ -108,11 +113,11 @@ async function openEarly(
 
 type Selector = (selection: string | undefined) => OpenedDataset;
 
-/** The driver's dataset, with entries that know where they are stored and add to `sources`. */
+/** The driver's dataset, with entries that know where they are stored and add their sources to `held`. */
 async function selectorOf(
   found: FoundObject,
   as: DType | undefined,
-  sources: TensorSource[],
+  held: Held,
   early: Map<Entry, TensorSource> | undefined,
 ): Promise<Selector> {
   const { driver } = found;
@@ -121,7 +126,7 @@ async function selectorOf(
   /** The entries that take `as`. */
   const selected = new Set<Entry>();
   function track(entry: Entry, source: TensorSource): TensorSource {
-    if (source.close) sources.push(source);
+    if (source.close) held.push(source);
     const takesAs = selected.has(entry) || entry.spec?.dtype === as;
     return reinterpret(decodedTensor(source, driver, dataset, object), takesAs ? as : undefined);
   }
@@ -147,6 +152,12 @@ async function selectorOf(
     }
     return withFields(dataset, withFields(fields, { selection }));
   };
+}
+
+/** The entry that is selected, or else all. */
+export function chosenEntries(dataset: OpenedDataset): readonly Entry[] {
+  const { selection, entries } = dataset;
+  return selection === undefined ? entries : [selectEntry(dataset, selection)];
 }
 
 /** The entry that is selected or, with no selection, the default one. */

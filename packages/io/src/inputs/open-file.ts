@@ -1,13 +1,12 @@
 // From a location to the objects in it, which every way of opening starts with.
 import type { ByteSource, Dataset } from '@tensorcat/core';
-import { checkDType, invalidFile, withFields } from '@tensorcat/core/internal';
+import { invalidFile, withFields } from '@tensorcat/core/internal';
 import { storeFor } from '#stores';
 import { chooseObjects, type Choice } from '../formats/choice.js';
 import type { DecodeOptions, Folder } from '../formats/driver.js';
 import { readHead } from '../formats/head.js';
 import { HEAD_BYTES } from '../stores/store.js';
 import { createObjectFinder, type ObjectFinder } from '../formats/objects.js';
-import { resolveRawSpec } from '../formats/raw/index.js';
 import { driverOfMarker } from '../formats/registry.js';
 import { chooseDriver } from '../formats/sniff.js';
 import { parseLocation, type Location, type ParsedLocation } from '../stores/location.js';
@@ -20,53 +19,40 @@ export interface OpenFileOptions extends OpenBytesOptions, DecodeOptions, Choice
   checkLocation?: (location: string) => unknown;
 }
 
-/** Checks the options, and fills in those that the context has. */
-export function resolveOptions<Options extends OpenFileOptions>(options: Options): Options {
-  const { as, context, signal = context?.signal, onWarning = context?.warn } = options;
-  if (as !== undefined) checkDType(as);
-  if (options.raw !== undefined) resolveRawSpec(options.raw);
-  return withFields(options, { signal, onWarning });
+/** What a file has open, the latest last. */
+export type Held = Pick<ByteSource, 'close'>[];
+
+export async function closeAll(held: Held): Promise<void> {
+  for (const one of held.toReversed()) await one.close?.();
 }
 
 /**
- * Lends `use` the objects of a file. The finder is closed if that fails, and is otherwise the
- * caller's to close. A pipe is first copied to scratch space.
+ * Lends `use` the objects of a file. All that is opened goes into `held`, for the caller to close.
+ * A pipe is first copied to scratch space.
  */
 export async function withObjects<T>(
   given: Location,
   options: OpenFileOptions,
+  held: Held,
   use: (finder: ObjectFinder) => Promise<T>,
 ): Promise<T> {
   const { as, raw, schemaOnly, selected, allowUnfinished, signal, onWarning } = options;
+  const decoding = { as, raw, schemaOnly, selected, allowUnfinished, signal, onWarning };
   const [location, opened] = await openFileOrFolder(parseLocation(given), options);
-  let finder: ObjectFinder | undefined;
-  try {
-    // The pipe reuses its buffer when it spools.
-    const head =
-      'spool' in opened
-        ? (await opened.peek(HEAD_BYTES, { signal })).slice()
-        : await readHead(opened, { signal });
-    const driver = chooseDriver(head, opened.name ?? location.name, raw !== undefined);
-    const store = await storeFor(location);
-    const folder = driver.marker && (await folderAround(location, store, options));
-    const bytes = 'spool' in opened ? await opened.spool({ signal }) : opened;
-    finder = createObjectFinder({ head, location, store, folder, bytes }, driver, {
-      as,
-      raw,
-      schemaOnly,
-      selected,
-      allowUnfinished,
-      signal,
-      onWarning,
-    });
-    return await use(finder);
-  } catch (error) {
-    await finder?.close();
-    await opened.close?.();
-    throw error;
-  } finally {
-    finder?.release();
-  }
+  held.push(opened);
+  // The pipe reuses its buffer when it spools.
+  const head =
+    'spool' in opened
+      ? (await opened.peek(HEAD_BYTES, { signal })).slice()
+      : await readHead(opened, { signal });
+  const driver = chooseDriver(head, opened.name ?? location.name, raw !== undefined);
+  const store = await storeFor(location);
+  const folder = driver.marker && (await folderAround(location, store, options, held));
+  const bytes = 'spool' in opened ? await opened.spool({ signal }) : opened;
+  if (bytes !== opened) held.push(bytes);
+  const first = { head, location, store, folder, bytes };
+  const finder = createObjectFinder(first, driver, decoding, held);
+  return use(finder).finally(finder.release);
 }
 
 /** A folder that is one dataset is opened by the file that describes it. */
@@ -96,6 +82,7 @@ async function folderAround(
   file: ParsedLocation,
   store: Store,
   { select: _select, offset: _offset, raw: _raw, selected: _selected, ...options }: OpenFileOptions,
+  held: Held,
 ): Promise<Folder> {
   const { checkPlainFile, folderOf, locationBeside, openIfThere } =
     await import('./marked-folder.js');
@@ -108,11 +95,11 @@ async function folderAround(
   }
   async function openDataset(path: string): Promise<Dataset> {
     if (driverOfMarker(path)) throw invalidFile(file, `it lists ${path}, which is no shard`);
-    return withObjects(await locate(path), options, async (finder) => {
+    return withObjects(await locate(path), options, held, async (finder) => {
       const datasets: Dataset[] = [];
       for await (const [found] of chooseObjects(finder, {}, false))
         datasets.push(await found.dataset());
-      return { ...datasets[0]!, close: finder.close };
+      return datasets[0]!;
     });
   }
   return {

@@ -7,7 +7,7 @@ import { MAX_TENSORS } from '../formats/limits.js';
 import { tooManyTensors } from '../formats/objects.js';
 import type { Location } from '../stores/location.js';
 import { openChosen } from './open-dataset.js';
-import { shareClose, type OpenFileOptions } from './open-file.js';
+import { closeAll, shareClose, type OpenFileOptions } from './open-file.js';
 
 export type OpenOptions = Omit<OpenFileOptions, 'schemaOnly' | 'selected'>;
 
@@ -77,7 +77,7 @@ async function openSelected(
     }
     return tensors.flat();
   } catch (error) {
-    for (const dataset of datasets) await dataset.close();
+    await closeAll(datasets);
     throw error;
   }
 }

@@ -1,13 +1,6 @@
 // The first value that differs between two sides, however each is cut into files and batches.
 import type { ColumnRows } from '@tensorcat/arrow/internal';
-import {
-  byteSize,
-  elementSize,
-  type Context,
-  type DType,
-  type Entry,
-  type TensorSpec,
-} from '@tensorcat/core';
+import { byteSize, elementSize, type Context, type DType, type Entry } from '@tensorcat/core';
 import { indexOf, readBlocks, sameShape } from '@tensorcat/core/internal';
 import { loadArrow } from '../formats/metadata/entry.js';
 import type { CompoundEntry } from '../formats/raw-entry.js';
@@ -60,20 +53,17 @@ async function* shardsOf(side: Summarized, files: Iterable<number>): AsyncGenera
 
 type Numbers = Pick<Entry, 'spec' | 'open'>;
 
-/** With no `key`, the only entry of each shard. */
+/** With no `key`, the only one. */
+function entryIn(entries: Shard['entries'], key?: string): CompoundEntry | undefined {
+  return key === undefined ? [...entries.values()][0] : entries.get(key);
+}
+
 async function* entriesOf(side: Summarized, key?: string): AsyncGenerator<Numbers> {
   const files = key === undefined ? side.refs.keys() : side.columns.get(key)!.files;
   for await (const { entries } of shardsOf(side, files)) {
-    const entry: CompoundEntry | undefined =
-      key === undefined ? [...entries.values()][0] : entries.get(key);
+    const entry = entryIn(entries, key);
     if (entry) yield entry.raw ?? (entry.openParts ? { open: entry.openParts } : entry);
   }
-}
-
-async function specOf(entry: Numbers): Promise<TensorSpec> {
-  const source = await entry.open();
-  await source.close?.();
-  return source;
 }
 
 /** The dtypes of an entry's shards, and their shape end to end. Shapes that do not fit are listed. */
@@ -84,7 +74,9 @@ async function measure(
   const dtypes = new Set<DType>();
   let shape: number[] | undefined;
   for await (const entry of entriesOf(side, key)) {
-    const { dtype, shape: own } = entry.spec ?? (await specOf(entry));
+    const source = entry.spec ? undefined : await entry.open();
+    await source?.close?.();
+    const { dtype, shape: own } = entry.spec ?? source!;
     dtypes.add(dtype);
     if (shape && !sameShape(shape.slice(1), own.slice(1)))
       return { dtypes, shape, misfit: [shape, [...own]] };
@@ -151,13 +143,9 @@ export async function compareTensors(
   if (left.misfit || right.misfit || !sameShape(left.shape, right.shape))
     return { kind: 'shape', a: left.misfit ?? left.shape, b: right.misfit ?? right.shape };
   const lengthOf = ({ dtype, bytes }: Block): number => bytes.length / elementSize(dtype);
-  let done = 0;
-  const pieces = overlaps(
-    blocksOf(a, key, options.context),
-    blocksOf(b, key, options.context),
-    lengthOf,
-  );
-  for await (const { fromA, fromB, count, ...blocks } of pieces) {
+  const { context } = options;
+  const pieces = overlaps(blocksOf(a, key, context), blocksOf(b, key, context), lengthOf);
+  for await (const { done, fromA, fromB, count, ...blocks } of pieces) {
     const pair = [cut(blocks.a, fromA, count), cut(blocks.b, fromB, count)] as const;
     const at = findInBlocks(...pair, options);
     if (at >= 0) {
@@ -168,7 +156,6 @@ export async function compareTensors(
         shown[0] === shown[1] ? elements.map(({ bytes }) => show(bytes.toReversed())) : shown;
       return { kind: 'value', index: indexOf(done + at, left.shape), a: first!, b: second! };
     }
-    done += count;
     options.onBytes(pair[0].bytes.length);
   }
   return undefined;
@@ -206,9 +193,7 @@ async function* batchesOf(
 ): AsyncGenerator<Batch> {
   for await (const { dataset, entries, implied, rows } of shardsOf(side, side.refs.keys())) {
     const places = new Map(dataset.entries.map((entry, at) => [entry, at]));
-    const indices = keys.map((key) =>
-      places.get((key === undefined ? [...entries.values()][0] : entries.get(key))!),
-    );
+    const indices = keys.map((key) => places.get(entryIn(entries, key)!));
     const others = new Map<string | undefined, Omit<Exclude<ColumnRows, { to: number }>, 'from'>>();
     for (const [name, { type, cellAt }] of implied)
       others.set(columnKey(name), { field: await impliedField(type), cellAt });
@@ -246,13 +231,9 @@ export async function compareColumns(
   const { context } = options;
   const isClose = (x: number | bigint, y: number | bigint): boolean => areClose(x, y, options);
   const reading = { signal: context.signal, isClose: isLoose(options) ? isClose : undefined };
-  let done = 0;
-  const pieces = overlaps(
-    batchesOf(a, keys, context),
-    batchesOf(b, keys, context),
-    ({ rows }) => rows,
-  );
-  for await (const { a: left, b: right, fromA, fromB, count } of pieces) {
+  const [ofA, ofB] = [batchesOf(a, keys, context), batchesOf(b, keys, context)];
+  const pieces = overlaps(ofA, ofB, ({ rows }) => rows);
+  for await (const { a: left, b: right, done, fromA, fromB, count } of pieces) {
     for (const [at, key] of keys.entries()) {
       const [x, y] = [left.columns[at]!, right.columns[at]!];
       const found = await findDifference(
@@ -262,16 +243,11 @@ export async function compareColumns(
         reading,
       );
       if (!found) continue;
-      if (found.row === undefined)
-        return { key, kind: 'dtype', a: show(found.a), b: show(found.b) };
-      return { key, kind: 'value', index: [done + found.row], a: show(found.a), b: show(found.b) };
+      const index = found.row === undefined ? undefined : [done + found.row];
+      return { key, kind: index ? 'value' : 'dtype', index, a: show(found.a), b: show(found.b) };
     }
-    done += count;
-    context.onProgress?.({
-      phase: 'reading',
-      done: Math.round((a.bytes * done) / a.rows),
-      total: a.bytes,
-    });
+    const read = Math.round((a.bytes * (done + count)) / a.rows);
+    context.onProgress?.({ phase: 'reading', done: read, total: a.bytes });
   }
   return undefined;
 }

@@ -113,11 +113,8 @@ export async function diffFiles(
 async function compare(a: Summarized, b: Summarized, options: Options): Promise<DiffResult> {
   let [entries, done] = [0, 0];
   function differ(found: Mismatch): DiffResult {
-    return {
-      equal: false,
-      entries,
-      difference: { ...found, message: describe(found, a.name, b.name) },
-    };
+    const message = describe(found, a.name, b.name);
+    return { equal: false, entries, difference: { ...found, message } };
   }
   const pairs = pairColumns(a, b);
   if (!Array.isArray(pairs)) return differ(pairs);
@@ -162,14 +159,8 @@ async function compare(a: Summarized, b: Summarized, options: Options): Promise<
     if (tensors) entries++;
     else columns.push(pair);
   }
-  const cell =
-    columns.length > 0 &&
-    (await compareColumns(
-      a,
-      b,
-      columns.map(({ key }) => key),
-      options,
-    ));
+  const keys = columns.map(({ key }) => key);
+  const cell = keys.length > 0 && (await compareColumns(a, b, keys, options));
   if (cell) {
     const { key, ...found } = cell;
     const pair = columns.find((own) => own.key === key)!;
@@ -240,20 +231,21 @@ function compareMetadata(
   options: Options,
 ): Difference | undefined {
   if (options.dropMetadata === 'all') return undefined;
-  const scopes = pairs.map(({ left, right }) => ({
-    name: left.name,
-    left: left.metadata,
-    right: right.metadata,
-  }));
+  const scopes = pairs.map(
+    ({ left, right }) => [left.name, left.metadata, right.metadata] as const,
+  );
   // A single entry has its dataset's metadata among its own.
-  if (pairs[0]?.left !== a.single || !a.single)
-    scopes.unshift({ name: '', left: a.metadata, right: b.metadata });
+  if (pairs[0]?.left !== a.single || !a.single) scopes.unshift(['', a.metadata, b.metadata]);
+  const textOf = (values: { value?: string }[]): string =>
+    values
+      .slice(0, 3)
+      .map(({ value }) => describeMetadataValue(value))
+      .join(', then ') || 'absent';
   let first: Difference | undefined;
   const keys = new Set<string>();
-  for (const { name, left, right } of scopes) {
-    for (const path of new Set(
-      [...left, ...right].flatMap((stretch) => [...stretch.keys.keys()]),
-    )) {
+  for (const [name, left, right] of scopes) {
+    const paths = [...left, ...right].flatMap((stretch) => [...stretch.keys.keys()]);
+    for (const path of new Set(paths)) {
       const key = path.split('\0').at(-1)!;
       const [x, y] = [valuesOf(left, path), valuesOf(right, path)];
       const agree =
@@ -263,31 +255,16 @@ function compareMetadata(
         );
       if (agree || isDropped(key, options)) continue;
       keys.add(key);
-      const [textA, textB] = [x, y].map(
-        (own) =>
-          own
-            .slice(0, 3)
-            .map(({ value }) => describeMetadataValue(value))
-            .join(', then ') || 'absent',
-      );
       const what = `${describeValue(key)}${name ? ` of ${name}` : ''}`;
-      const message = `The values are the same, but the metadata ${what} is ${textA} in ${a.name}, and ${textB} in ${b.name}.`;
-      first ??= {
-        kind: 'metadata',
-        name: name || undefined,
-        a: x[0]?.value ?? null,
-        b: y[0]?.value ?? null,
-        message,
-      };
+      const message = `The values are the same, but the metadata ${what} is ${textOf(x)} in ${a.name}, and ${textOf(y)} in ${b.name}.`;
+      const values = { a: x[0]?.value ?? null, b: y[0]?.value ?? null };
+      first ??= { kind: 'metadata', name: name || undefined, ...values, message };
     }
   }
   if (!first) return undefined;
   const option = optionText('dropMetadata', [...(options.dropMetadata ?? []), ...keys]);
-  return {
-    ...first,
-    keys: [...keys],
-    message: `${first.message} To compare the rest, pass ${option}.`,
-  };
+  const message = `${first.message} To compare the rest, pass ${option}.`;
+  return { ...first, keys: [...keys], message };
 }
 
 function describe({ kind, name, index, a, b }: Mismatch, nameA: string, nameB: string): string {

@@ -3,23 +3,25 @@ import {
   createContext,
   fitEmpty,
   selectEntry,
-  type Context,
   type ContextOptions,
   type Entry,
   type TensorSource,
   type TensorSpec,
 } from '@tensorcat/core';
 import { checkCount, elementCount, isNoTensor } from '@tensorcat/core/internal';
+import type { DecodedTensor } from '../formats/decoded.js';
 import type { DecodedDataset, Format } from '../formats/driver.js';
 import { loadArrow } from '../formats/metadata/entry.js';
 import { driverNamed, driverOfName } from '../formats/registry.js';
 import type { InputRef } from '../inputs/expand.js';
 import {
+  chosenEntries,
   entryIfAny,
   openDatasets,
   type OpenDatasetOptions,
   type OpenedDataset,
 } from '../inputs/open-dataset.js';
+import { closeAll } from '../inputs/open-file.js';
 import { openRowsOf } from '../inputs/open-tensor.js';
 import { describeLocation } from '../stores/location.js';
 import { scanTensor, type DataFacts, type ScanOptions } from './scan.js';
@@ -75,36 +77,27 @@ export interface Totals {
   joined?: TensorSpec;
 }
 
+type Place = Pick<Facts, 'input' | 'object' | 'format'>;
+
 /** Lends `work` the datasets of one input. */
 async function withDatasets<T>(
   file: string | InputRef,
   given: InspectOptions,
-  work: (
-    datasets: OpenedDataset[],
-    options: InspectOptions & { context: Context },
-    input: string,
-  ) => Promise<T>,
+  work: (datasets: OpenedDataset[], options: InspectOptions, places: Place[]) => Promise<T>,
 ): Promise<T> {
   if (given.head !== undefined) checkCount('head', given.head, 0);
   const { location, select = given.select } = typeof file === 'string' ? { location: file } : file;
   const { context = createContext(given) } = given;
-  const options = {
-    ...given,
-    select,
-    context,
-    signal: context.signal,
-    onProgress: context.onProgress,
-    onWarning: context.warn,
-  };
-  const datasets = await openDatasets(location, {
-    ...options,
-    schemaOnly: driverOfName(location)?.table,
-  });
-  try {
-    return await work(datasets, options, describeLocation(location));
-  } finally {
-    for (const dataset of datasets) await dataset.close();
-  }
+  const { signal, onProgress, warn: onWarning } = context;
+  const options = { ...given, select, context, signal, onProgress, onWarning };
+  const schemaOnly = driverOfName(location)?.table;
+  const datasets = await openDatasets(location, { ...options, schemaOnly });
+  const places = datasets.map(({ format, object: { index } }) => ({
+    input: describeLocation(location),
+    format,
+    object: datasets.length > 1 || index > 0 ? index : undefined,
+  }));
+  return work(datasets, options, places).finally(() => closeAll(datasets));
 }
 
 /** The tensors that a dataset stands for. Undefined if it has none, or several, and may be listed. */
@@ -112,20 +105,21 @@ async function tensorsOf(
   dataset: OpenedDataset,
   { rows, onEntry }: InspectOptions,
 ): Promise<TensorSource[] | undefined> {
-  const mayList = onEntry && dataset.selection === undefined && dataset.entries.length > 0;
+  const { selection, entries, table } = dataset;
+  const mayList = onEntry && selection === undefined && entries.length > 0;
   if (mayList && !entryIfAny(dataset)) return undefined;
   if (
     mayList &&
-    dataset.table &&
-    dataset.entries.length > 1 &&
+    table &&
+    entries.length > 1 &&
     (await loadArrow()).tensorColumns(dataset).length !== 1
   )
     return undefined;
-  const entry = selectEntry(dataset, dataset.selection);
+  const entry = selectEntry(dataset, selection);
   try {
     return rows ? await openRowsOf(dataset, entry, () => undefined) : [await entry.open()];
   } catch (error) {
-    if (mayList && dataset.table && isNoTensor(error)) return undefined;
+    if (mayList && table && isNoTensor(error)) return undefined;
     throw error;
   }
 }
@@ -139,44 +133,32 @@ export function inspectFile(
   file: string | InputRef,
   given: InspectOptions = {},
 ): Promise<TensorFacts[]> {
-  return withDatasets(file, given, async (datasets, options, input) => {
+  return withDatasets(file, given, async (datasets, options, places) => {
     const { select, rows } = options;
-    const found: { dataset: OpenedDataset; row: number }[] = [];
-    const tensors: TensorSource[] = [];
-    for (const dataset of datasets) {
-      const sources = await tensorsOf(dataset, options);
-      const place = { input, format: dataset.format, object: dataset.object.index || undefined };
-      for (const entry of sources ? [] : dataset.entries)
-        options.onEntry!(await entryFacts(dataset, entry, place, options));
-      for (const [row, source] of (sources ?? []).entries()) {
-        found.push({ dataset, row });
-        tensors.push(source);
-      }
+    const found: { place: Place; row: number; tensor: DecodedTensor }[] = [];
+    for (const [at, dataset] of datasets.entries()) {
+      const place = places[at]!;
+      const sources = (await tensorsOf(dataset, options)) as DecodedTensor[] | undefined;
+      if (!sources) await listEntries(dataset, place, options);
+      sources?.forEach((tensor, row) => found.push({ place, row, tensor }));
     }
     const all: TensorFacts[] = [];
-    const several = datasets.some(({ object }) => object.index > 0);
-    for (const [at, tensor] of fitEmpty(tensors).entries()) {
-      const { dataset, row } = found[at]!;
-      const { format, object } = dataset;
-      const {
-        dtype,
-        shape,
-        tensorName: name,
-        otherColumns,
-      } = tensor as TensorSource & { otherColumns?: string[] };
+    for (const [at, tensor] of fitEmpty(found.map((one) => one.tensor)).entries()) {
+      const { place, row, tensor: stored } = found[at]!;
+      const { dtype, shape } = tensor;
       // Tensor messages are rows themselves.
-      const isRow = rows && driverNamed(format)?.inRow;
+      const isRow = rows && driverNamed(place.format)?.inRow;
       const facts: TensorFacts = {
-        input,
+        input: place.input,
         select,
-        object: several && !isRow ? object.index : undefined,
+        object: isRow ? undefined : place.object,
         row: rows ? (isRow ? at : row) : undefined,
-        format,
+        format: place.format,
         dtype,
         shape,
         bytes: byteSize(tensor),
-        name,
-        otherColumns: otherColumns?.length ? otherColumns : undefined,
+        name: stored.tensorName,
+        otherColumns: stored.otherColumns?.length ? stored.otherColumns : undefined,
         ...(await scanTensor(tensor, options)),
       };
       all.push(facts);
@@ -195,30 +177,31 @@ export function inspectEntries(
   file: string | InputRef,
   given: InspectOptions = {},
 ): Promise<EntryFacts[]> {
-  return withDatasets(file, given, async (datasets, options, input) => {
-    const all: EntryFacts[] = [];
-    for (const dataset of datasets) {
-      const { format, selection } = dataset;
-      const place = {
-        input,
-        format,
-        object: datasets.length > 1 ? dataset.object.index : undefined,
-      };
-      for (const entry of selection === undefined
-        ? dataset.entries
-        : [selectEntry(dataset, selection)]) {
-        all.push(await entryFacts(dataset, entry, place, options));
-        options.onEntry?.(all.at(-1)!);
-      }
-    }
-    return all;
+  return withDatasets(file, given, async (datasets, options, places) => {
+    const all: EntryFacts[][] = [];
+    for (const [at, dataset] of datasets.entries())
+      all.push(await listEntries(dataset, places[at]!, options));
+    return all.flat();
   });
+}
+
+async function listEntries(
+  dataset: OpenedDataset,
+  place: Place,
+  options: InspectOptions,
+): Promise<EntryFacts[]> {
+  const all: EntryFacts[] = [];
+  for (const entry of chosenEntries(dataset)) {
+    all.push(await entryFacts(dataset, entry, place, options));
+    options.onEntry?.(all.at(-1)!);
+  }
+  return all;
 }
 
 async function entryFacts(
   dataset: DecodedDataset,
   entry: Entry,
-  place: Facts,
+  place: Place,
   options: InspectOptions,
 ): Promise<EntryFacts> {
   const { name, storedType } = entry;

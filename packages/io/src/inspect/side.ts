@@ -1,7 +1,7 @@
 // One side of a comparison: a file, or the shards of a folder or glob. It reads each file for itself,
 // and shares no code with a join.
 import type { Field, TypeLevel } from '@tensorcat/arrow/internal';
-import { byteSize, selectEntry, type Context, type Entry } from '@tensorcat/core';
+import { byteSize, type Context, type Entry } from '@tensorcat/core';
 import {
   isWritersNote,
   withDimNames,
@@ -12,15 +12,19 @@ import { loadArrow, readMetadata } from '../formats/metadata/entry.js';
 import { driverOfName, hasTensorSuffix } from '../formats/registry.js';
 import type { InputRef } from '../inputs/expand.js';
 import {
+  chosenEntries,
   openDatasets,
   type OpenDatasetOptions,
   type OpenedDataset,
 } from '../inputs/open-dataset.js';
+import { closeAll } from '../inputs/open-file.js';
 
 const MOST_OPEN_FILES = 8;
 export const UNNAMED_INDEX = '__index_level_0__';
 
 type Keys = ReadonlyMap<string, string>;
+/** The family of each. */
+type Types = Map<string, string>;
 const NO_KEYS: Keys = new Map();
 
 /** A dataset's or a column's metadata, from one row up to the next stretch's. */
@@ -48,8 +52,8 @@ export interface ColumnSummary {
   name: string;
   /** The files that have it. */
   files: number[];
-  /** For each level of a table's column, the family of each type that it has in any shard. */
-  levels?: Map<string, Map<string, string>>;
+  /** For each level of a table's column, the types that it has in any shard. */
+  levels?: Map<string, Types>;
   storedType: string;
   /** Its type is no dtype, so its bits or its parts are compared. */
   hasNoDType?: boolean;
@@ -88,9 +92,7 @@ export function columnKey(name: string, earlier = 0): string {
 async function shardOf(dataset: OpenedDataset, { partition = [] }: InputRef): Promise<Shard> {
   const { selection, table } = dataset;
   const entries = new Map<string, Entry>();
-  for (const entry of selection === undefined
-    ? dataset.entries
-    : [selectEntry(dataset, selection)]) {
+  for (const entry of chosenEntries(dataset)) {
     let earlier = 0;
     while (entries.has(columnKey(entry.name, earlier))) earlier++;
     entries.set(columnKey(entry.name, earlier), entry);
@@ -120,12 +122,12 @@ export function createSide(
   refs: readonly InputRef[],
   options: OpenDatasetOptions & { context: Context },
 ): Side {
-  const opened = new Map<number, Shard[]>();
+  const opened = new Map<number, { datasets: OpenedDataset[]; shards: Shard[] }>();
   const listed = new Set<string>();
   const checkLocation = (location: string): unknown =>
     hasTensorSuffix(location) && listed.add(location);
   async function closeFile(file: number): Promise<void> {
-    for (const { dataset } of opened.get(file)!) await dataset.close();
+    await closeAll(opened.get(file)!.datasets);
     opened.delete(file);
   }
   return {
@@ -133,26 +135,18 @@ export function createSide(
     refs,
     listed,
     async open(file) {
-      if (opened.has(file)) return opened.get(file)!;
+      if (opened.has(file)) return opened.get(file)!.shards;
       if (opened.size === MOST_OPEN_FILES) await closeFile([...opened.keys()][0]!);
       const ref = refs[file]!;
       const { location, select = options.select } = ref;
-      const datasets = await openDatasets(location, {
-        ...options,
-        select,
-        checkLocation,
-        // A table's columns are known from its schema, with no need to find which are tensors.
-        schemaOnly: driverOfName(location)?.table,
-      });
-      try {
-        const shards: Shard[] = [];
-        for (const dataset of datasets) shards.push(await shardOf(dataset, ref));
-        opened.set(file, shards);
-        return shards;
-      } catch (error) {
-        for (const dataset of datasets) await dataset.close();
-        throw error;
-      }
+      // A table's columns are known from its schema, with no need to find which are tensors.
+      const schemaOnly = driverOfName(location)?.table;
+      const opening = { ...options, select, checkLocation, schemaOnly };
+      const datasets = await openDatasets(location, opening);
+      const shards: Shard[] = [];
+      opened.set(file, { datasets, shards });
+      for (const dataset of datasets) shards.push(await shardOf(dataset, ref));
+      return shards;
     },
     async close() {
       for (const file of [...opened.keys()]) await closeFile(file);
@@ -178,19 +172,6 @@ function extend(stretches: Stretch[], row: number, keys: Keys): void {
   const last = stretches.at(-1)?.keys;
   if (last?.size !== keys.size || [...keys].some(([key, value]) => last.get(key) !== value))
     stretches.push({ row, keys });
-}
-
-function addLevels(column: ColumnSummary, levels: readonly TypeLevel[]): void {
-  for (const { path, type, family } of levels) {
-    const types =
-      (column.levels ??= new Map<string, Map<string, string>>()).get(path) ??
-      new Map<string, string>();
-    column.levels.set(path, type === undefined ? types : types.set(type, family));
-  }
-}
-
-function newColumn(name: string, storedType: string): ColumnSummary {
-  return { name, files: [], storedType, metadata: [] };
 }
 
 /** A column's metadata at all levels. Undefined for a column of the null type, which has no values. */
@@ -220,13 +201,26 @@ async function addShard(
   const read = await readMetadata(dataset, options);
   const shared = keysOf(read);
   const arrow = dataset.table && (await loadArrow());
+  /** Adds this shard to a column's summary, or begins that. */
   function add(
-    column: ColumnSummary,
+    known: ColumnSummary | undefined,
+    { name, storedType, spec }: Pick<Entry, 'name' | 'storedType' | 'spec'>,
     levels: readonly TypeLevel[] = [],
     keys?: Keys,
   ): ColumnSummary {
+    const column: ColumnSummary = known ?? {
+      name,
+      files: [],
+      storedType: spec?.dtype ?? storedType,
+      hasNoDType: !arrow && !spec,
+      metadata: [],
+    };
     if (column.files.at(-1) !== file) column.files.push(file);
-    addLevels(column, levels);
+    for (const { path, type, family } of levels) {
+      const types =
+        (column.levels ??= new Map<string, Types>()).get(path) ?? new Map<string, string>();
+      column.levels.set(path, type === undefined ? types : types.set(type, family));
+    }
     if (keys) extend(column.metadata, summary.rows, keys);
     return column;
   }
@@ -243,22 +237,18 @@ async function addShard(
     const levels = field && arrow!.typeLevels(field);
     const own = keysOf(read.of(entry));
     const keys = levels ? await columnKeys(field, levels, own) : own;
-    const fresh = (): ColumnSummary => ({
-      ...newColumn(entry.name, entry.spec?.dtype ?? entry.storedType),
-      hasNoDType: !field && !entry.spec,
-    });
-    summary.columns.set(key, add(summary.columns.get(key) ?? fresh(), levels, keys));
+    summary.columns.set(key, add(summary.columns.get(key), entry, levels, keys));
     if (!field && entry.spec) summary.bytes += byteSize(entry.spec);
     if (!isSingle) continue;
     // A Tensor message has one place for the metadata of both the file and its entry.
     const both = new Map(shared);
     for (const [name, value] of keys ?? [])
       both.set((both.get(name) ?? value) === value ? name : `\0${name}`, value);
-    summary.single = add(summary.single ?? fresh(), levels, both);
+    summary.single = add(summary.single, entry, levels, both);
   }
   for (const [name, { type }] of implied) {
-    const column = summary.columns.get(columnKey(name)) ?? newColumn(name, type);
-    summary.columns.set(columnKey(name), add(column, arrow!.typeLevels(await impliedField(type))));
+    const [key, levels] = [columnKey(name), arrow!.typeLevels(await impliedField(type))];
+    summary.columns.set(key, add(summary.columns.get(key), { name, storedType: type }, levels));
   }
   extend(summary.metadata, summary.rows, shared);
   summary.rows += shard.rows;

@@ -3,6 +3,7 @@
 import { TensorcatError, type Context, type Dataset } from '@tensorcat/core';
 import { listSome, optionText } from '@tensorcat/core/internal';
 import { driverFor } from '../formats/registry.js';
+import { closeAll, type Held } from '../inputs/open-file.js';
 import type { OutputFile } from '../output/write.js';
 import { partName } from './cut.js';
 import type { JobBackend } from './options.js';
@@ -30,11 +31,9 @@ export async function build(
   backend?: JobBackend,
   reading?: OpenBytesOptions,
 ): Promise<Built> {
-  const held: Pick<Partial<Dataset>, 'close'>[] = [];
+  const held: Held = [];
   const owner: Owner = { context, own: (one) => (held.push(one), one) };
-  async function close(): Promise<void> {
-    for (const one of held.splice(0).reverse()) await one.close?.();
-  }
+  const close = (): Promise<void> => closeAll(held.splice(0));
   try {
     const joined =
       plan.form === 'table'

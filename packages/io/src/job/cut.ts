@@ -1,7 +1,8 @@
 // The sizes and the names of a split's parts.
-import { MAX_INPUTS, TensorcatError } from '@tensorcat/core';
-import { blocksOf, checkCount, invalidOption, sumOf } from '@tensorcat/core/internal';
+import { byteSize, MAX_INPUTS, TensorcatError, type TensorSpec } from '@tensorcat/core';
+import { blocksOf, checkCount, formatShape, invalidOption, sumOf } from '@tensorcat/core/internal';
 import type { Cut } from './options.js';
+import type { Plan } from './plan.js';
 
 /** How often the row count of a part is corrected by its measured size, before it only shrinks. */
 const MOST_CORRECTIONS = 4;
@@ -117,9 +118,24 @@ async function sizesWithin(most: number, whole: Whole, limits: boolean): Promise
   return sizes;
 }
 
-export async function partSizes(cut: Cut, whole: Whole, limits = true): Promise<number[]> {
-  if (cut.sizes) return givenSizes(cut.sizes, whole);
-  return cut.parts
-    ? equalSizes(cut.parts, whole, limits)
-    : sizesWithin(cut.partSize!, whole, limits);
+export async function partSizes({ cut, limits = true }: Plan, whole: Whole): Promise<number[]> {
+  const { sizes, parts, partSize } = cut!;
+  if (sizes) return givenSizes(sizes, whole);
+  return parts ? equalSizes(parts, whole, limits) : sizesWithin(partSize!, whole, limits);
+}
+
+/** For tensors that are cut alike, each on its axis. Every part also holds `sharedBytes`. */
+export function sizesOnAxis(
+  plan: Plan,
+  tensors: readonly (TensorSpec & { axis: number })[],
+  sharedBytes = 0,
+): Promise<number[]> {
+  const { dtype, shape, axis } = tensors[0]!;
+  const step = sumOf(
+    tensors.map((one) => byteSize({ ...one, shape: one.shape.with(one.axis, 1) })),
+  );
+  const name = `${dtype} ${formatShape(shape)} on axis ${axis}`;
+  const bytes = async (from: number, to: number): Promise<number> =>
+    sharedBytes + (to - from) * step;
+  return partSizes(plan, { name, extent: shape[axis]!, bytes: sharedBytes > 0 ? bytes : step });
 }

@@ -4,7 +4,6 @@ import { offsetsOf, sumOf } from '@tensorcat/core/internal';
 import type { DecodedDataset, Format } from '../formats/driver.js';
 import type { WrittenFile } from '../output/options.js';
 import type { Built } from './build.js';
-import { operandsOf } from './builders/operands.js';
 import { countRows, withSpec } from './builders/specs.js';
 import type { JobRequest } from './options.js';
 import {
@@ -14,7 +13,7 @@ import {
   keptEntries,
   type Join,
   type Plan,
-  type Rule,
+  type PlannedEntry,
 } from './plan.js';
 import { prefixesOf, type MergeRule } from './rules/patterns.js';
 
@@ -128,7 +127,8 @@ function outcomeOf({ request, plan }: Job, { files, warnings, forecast }: Writte
   };
 }
 
-function asWritten(rule: Rule): MergedName['rule'] {
+function asWritten({ rule, fromOffsets }: PlannedEntry): MergedName['rule'] {
+  if (fromOffsets && rule === 'copy') return 'offsets';
   return isJoin(rule) && Object.keys(rule).length === 1 ? rule.axis : rule;
 }
 
@@ -138,14 +138,9 @@ export function mergeResultOf(job: Job, written: Written): MergeResult {
     ...outcomeOf(job, written),
     assumedRanks,
     inputs: inputs.map(({ name = '' }) => name),
-    entries: plan.entries.map(({ name, rule, pattern, dtype, shape, fromOffsets }) => {
-      return {
-        name,
-        rule: fromOffsets && rule === 'copy' ? 'offsets' : asWritten(rule),
-        pattern,
-        dtype,
-        shape,
-      };
+    entries: plan.entries.map((entry) => {
+      const { name, pattern, dtype, shape } = entry;
+      return { name, rule: asWritten(entry), pattern, dtype, shape };
     }),
     prefixes: prefixesOf(keptEntries(plan).map(({ name }) => name)),
     files: built.files.map(({ location }, at) => ({ location, bytes: written.files[at]!.size })),
@@ -188,12 +183,10 @@ async function specOf({ request, plan }: Job, whole: Dataset): Promise<TensorSpe
   return (await withSpec(selectEntry(whole, plan.column ?? plan.target))).spec;
 }
 
-async function placeInputs({ plan, inputs }: Job): Promise<Placed[]> {
-  if (joinsOneTensor(plan)) {
-    const opened = await Promise.all(inputs.map(({ entries }) => entries[0]!.open()));
-    const { sources } = operandsOf({ ...plan, limits: false }, opened);
-    const offsets = offsetsOf(sources.map(({ shape }) => shape[plan.axis!]!));
-    return sources.map(({ name = '', dtype, shape }, at) => ({
+async function placeInputs({ plan, inputs, built: { operands } }: Job): Promise<Placed[]> {
+  if (operands) {
+    const offsets = offsetsOf(operands.map(({ shape }) => shape[plan.axis!]!));
+    return operands.map(({ name = '', dtype, shape }, at) => ({
       name,
       dtype,
       shape,

@@ -9,7 +9,7 @@ import {
   listSome,
 } from '@tensorcat/core/internal';
 import type { DecodedDataset, FormatFile } from '../driver.js';
-import { isRecord, readJson } from '../json.js';
+import { isRecord, readJson, textsOf } from '../json.js';
 import { MAX_TENSORS } from '../limits.js';
 
 const OPENS_AT_ONCE = 8;
@@ -20,26 +20,16 @@ export async function openCheckpoint({ bytes, folder }: FormatFile): Promise<Dec
   const { name } = bytes;
   const index = await readJson(bytes);
   const shardOf = weightMapOf(name, index);
-  const shards = new Map<string, Dataset>();
-  async function close(): Promise<void> {
-    for (const shard of shards.values()) await shard.close();
-  }
-  try {
-    await forEachConcurrently(new Set(shardOf.values()), OPENS_AT_ONCE, async (path) => {
-      shards.set(path, await folder!.openDataset(path));
-    });
-    const inOrder = new Map([...shardOf.values()].map((path) => [path, shards.get(path)!]));
-    return {
-      format: 'checkpoint-index',
-      name,
-      entries: entriesOf(name, shardOf, inOrder),
-      metadata: metadataOf([...inOrder, ['index', { metadata: notesOf(index) }]]),
-      close,
-    };
-  } catch (error) {
-    await close();
-    throw error;
-  }
+  const opened = new Map<string, Dataset>();
+  const paths = [...new Set(shardOf.values())];
+  await forEachConcurrently(paths, OPENS_AT_ONCE, async (path) => {
+    opened.set(path, await folder!.openDataset(path));
+  });
+  const shards = new Map(paths.map((path) => [path, opened.get(path)!]));
+  const notes = textsOf(Object(index).metadata).filter(([key]) => !TOTALS.includes(key));
+  const metadata = metadataOf([...shards, ['index', { metadata: new Map(notes) }]]);
+  const entries = entriesOf(name, shardOf, shards);
+  return { format: 'checkpoint-index', name, entries, metadata, close: async () => {} };
 }
 
 function weightMapOf(name: string | undefined, index: unknown): Map<string, string> {
@@ -73,16 +63,6 @@ function entriesOf(
   if (faults.length === 0) return entries;
   const problem = `disagrees with its shards: ${listSome(faults)}. Save or fetch the checkpoint again, or name a shard itself.`;
   throw fileError('INVALID_FILE', name, problem);
-}
-
-/** The index's own metadata. */
-function notesOf(index: unknown): Map<string, string> {
-  const { metadata } = index as { metadata?: unknown };
-  return new Map(
-    Object.entries(isRecord(metadata) ? metadata : {})
-      .filter(([key]) => !TOTALS.includes(key))
-      .map(([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value)]),
-  );
 }
 
 /** A key on which the shards differ is kept for each of them, as SHARD/KEY. */

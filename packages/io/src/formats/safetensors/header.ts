@@ -10,7 +10,7 @@ import {
 } from '@tensorcat/core';
 import { describeValue, fileError, isShape } from '@tensorcat/core/internal';
 import { readPrefix } from '../head.js';
-import { countJsonValues } from '../json.js';
+import { countJsonValues, isRecord, textsOf } from '../json.js';
 import { checkHeaderLength, MAX_HEADER_BYTES } from '../limits.js';
 
 const METADATA_KEY = '__metadata__';
@@ -98,7 +98,8 @@ export async function readHeader(bytes: ByteSource, head: Uint8Array): Promise<H
   countJsonValues(name, head.subarray(8, dataStart), MAX_VALUES);
   const json = (await readPrefix(bytes, dataStart, head)).subarray(8);
   const records = parseJson<TensorRecord>(name, json);
-  const metadata = stringsOf(name, records[METADATA_KEY]);
+  const notes: unknown = records[METADATA_KEY] ?? {};
+  if (!isRecord(notes)) throw damaged(name, `${METADATA_KEY} is no object`);
   const tensors = Object.entries(records).filter(([key]) => key !== METADATA_KEY);
   for (const [key, record] of tensors) {
     const { dtype, shape, data_offsets: offsets } = record ?? {};
@@ -113,14 +114,7 @@ export async function readHeader(bytes: ByteSource, head: Uint8Array): Promise<H
     if (from !== end || to < from) throw damaged(name, `its tensors do not meet at byte ${end}`);
     end = to;
   }
-  return { tensors, metadata, dataStart, length: dataStart + end };
-}
-
-function stringsOf(name: string | undefined, metadata: unknown): Map<string, string> {
-  if (typeof (metadata ?? {}) !== 'object') throw damaged(name, `${METADATA_KEY} is no object`);
-  const text = (value: unknown): string =>
-    typeof value === 'string' ? value : JSON.stringify(value);
-  return new Map(Object.entries(metadata ?? {}).map(([key, value]) => [key, text(value)]));
+  return { tensors, metadata: new Map(textsOf(notes)), dataStart, length: dataStart + end };
 }
 
 export function parseJson<T>(name: string | undefined, json: Uint8Array): Record<string, T> {

@@ -7,8 +7,8 @@ import {
   limitExceeded,
 } from '@tensorcat/core/internal';
 import type { DecodedDataset, Folder, FormatFile } from '../driver.js';
-import { isRecord, jsonAllowance, readJson, type JsonAllowance } from '../json.js';
-import { describeArray, meaningOf, metadataOf, type Document } from './metadata.js';
+import { isRecord, jsonAllowance, readJson, textsOf, type JsonAllowance } from '../json.js';
+import { describeArray, meaningOf, type Document } from './metadata.js';
 
 const MOST_NODES = 100_000;
 const MOST_DEPTH = 32;
@@ -34,7 +34,6 @@ export async function openZarr({ bytes, folder: given }: FormatFile): Promise<De
     ? { nodes: [top], undescribed: [] }
     : await nodesBelow(folder, top);
   const attributesAt = new Map(nodes.map(({ path, attributes }) => [path, attributes]));
-  const opened: TensorSource[] = [];
 
   function entryOf({ path, marker, document, attributes }: ZarrNode): Entry {
     const array = describeArray(document, base + path + marker);
@@ -43,7 +42,6 @@ export async function openZarr({ bytes, folder: given }: FormatFile): Promise<De
       const { openArray } = await import('./array.js');
       const shown = key ? `${name}/${key}` : name;
       const source = openArray(array, { folder, path, marker, name: shown }, bytes);
-      opened.push(source);
       return { ...source, tensorName: key || undefined };
     }
     const { dtype, shape, storedType } = array;
@@ -52,7 +50,7 @@ export async function openZarr({ bytes, folder: given }: FormatFile): Promise<De
     const above = key.split('/').slice(0, -1);
     const inherited = above.flatMap((_, at) => {
       const group = `${above.slice(0, at + 1).join('/')}/`;
-      return metadataOf(attributesAt.get(group), '../'.repeat(above.length - at));
+      return textsOf(attributesAt.get(group), '../'.repeat(above.length - at));
     });
     return {
       name: key || 'tensor',
@@ -71,10 +69,8 @@ export async function openZarr({ bytes, folder: given }: FormatFile): Promise<De
       ...nodes.filter(isArray).map(entryOf),
       ...undescribed.map((path) => undescribedEntry(name, path.slice(0, -1))),
     ],
-    metadata: new Map(isArray(top) ? [] : metadataOf(top.attributes)),
-    async close() {
-      for (const source of opened) await source.close?.();
-    },
+    metadata: new Map(isArray(top) ? [] : textsOf(top.attributes)),
+    close: async () => {},
   };
 }
 

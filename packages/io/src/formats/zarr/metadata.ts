@@ -1,7 +1,7 @@
 // An array's metadata, of either version, as one record.
 import { isDType, type DType } from '@tensorcat/core';
 import { invalidFile, isShape, type EntryMetadata } from '@tensorcat/core/internal';
-import { isRecord } from '../json.js';
+import { isRecord, textsOf } from '../json.js';
 import { checkStoredShape } from '../limits.js';
 import { isTimeType, TIME_TYPE_KEY, timeTypeOf } from '../time-types.js';
 
@@ -115,14 +115,6 @@ function fromV2(document: Document, file: string): ZarrArray {
   };
 }
 
-/** Attributes as metadata: text as it is, and other values as JSON. */
-export function metadataOf(attributes: unknown, prefix = ''): [string, string][] {
-  return Object.entries(isRecord(attributes) ? attributes : {}).map(([key, value]) => [
-    prefix + key,
-    typeof value === 'string' ? value : JSON.stringify(value),
-  ]);
-}
-
 /** What an array says of its values. */
 export function meaningOf(
   array: ZarrArray,
@@ -130,7 +122,7 @@ export function meaningOf(
   attributes: unknown,
 ): EntryMetadata {
   const { fill, timeType, shape, file } = array;
-  const metadata = new Map(metadataOf(attributes));
+  const metadata = new Map(textsOf(attributes));
   if (timeType) metadata.set(TIME_TYPE_KEY, timeType);
   // In version 2, xarray takes the fill value to mark missing values. A time's default is NaT.
   const isDefault = !fill || (timeType && /^(NaT|-9223372036854775808)$/.test(String(fill)));

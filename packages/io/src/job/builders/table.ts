@@ -21,10 +21,10 @@ import {
   type Dataset,
   type TensorSource,
 } from '@tensorcat/core';
-import { findEntry, formatShape, offsetsOf, resolveAxis } from '@tensorcat/core/internal';
+import { findEntry, offsetsOf, resolveAxis } from '@tensorcat/core/internal';
 import type { DecodedDataset } from '../../formats/driver.js';
 import { driverFor } from '../../formats/registry.js';
-import { partSizes } from '../cut.js';
+import { partSizes, sizesOnAxis } from '../cut.js';
 import { bySide, keptEntries, type Plan, type PlannedInput } from '../plan.js';
 import { boxOfSlice, hasInnerRanges, rowsOfSlice } from '../slice.js';
 import { cutInOnePass } from './tensors.js';
@@ -152,13 +152,9 @@ async function cutRows(
   { own }: Owner,
 ): Promise<Omit<Joined, 'whole'>> {
   const bytes = (from: number, to: number): Promise<number> => estimateTableBytes(whole, from, to);
-  const sizes = await partSizes(
-    plan.cut!,
-    { name: 'the table', extent: whole.rows!, bytes },
-    plan.limits,
-  );
+  const sizes = await partSizes(plan, { name: 'the table', extent: whole.rows!, bytes });
   const parts: Dataset[] = [];
-  for (const [at, from] of offsetsOf(sizes).slice(0, sizes.length).entries()) {
+  for (const [at, from] of offsetsOf(sizes).entries()) {
     parts.push(own(await sliceTable(whole, from, from + sizes[at]!)));
   }
   return { sizes, parts };
@@ -174,16 +170,10 @@ async function cutColumn(
   const source = await selectEntry(whole, column).open();
   const { dtype, shape } = source;
   const axis = resolveAxis(plan.axis, shape.length);
-  const step = byteSize({ dtype, shape: shape.with(axis, 1) });
-  const others = plan.cut!.partSize
-    ? (await estimateTableBytes(whole, 0, whole.rows!)) - byteSize(source)
-    : 0;
-  const bytes = async (from: number, to: number): Promise<number> =>
-    Math.max(0, others) + (to - from) * step;
-  const name = `${dtype} ${formatShape(shape)} on axis ${axis}`;
-  const sizes = await partSizes(plan.cut!, { name, extent: shape[axis]!, bytes }, plan.limits);
+  const total = plan.cut!.partSize ? await estimateTableBytes(whole, 0, whole.rows!) : 0;
+  const sizes = await sizesOnAxis(plan, [{ dtype, shape, axis }], total - byteSize(source));
   const parts: Dataset[] = [];
-  for (const part of owner.own(cutInOnePass(source, axis, sizes, owner.context)).parts) {
+  for (const part of cutInOnePass(source, axis, sizes, owner)) {
     parts.push(owner.own(await setColumn(whole, column, part, { replaces: column, dropMetadata })));
   }
   return { sizes, parts };

@@ -8,19 +8,18 @@ import {
   splitInOnePass,
   splitSource,
   TensorcatError,
-  type Context,
   type Dataset,
   type Entry,
   type TensorSource,
 } from '@tensorcat/core';
-import { formatShape, sumOf, withFields } from '@tensorcat/core/internal';
+import { sumOf, withFields } from '@tensorcat/core/internal';
 import type { DecodedDataset } from '../../formats/driver.js';
 import { zeros } from '../../formats/pieces.js';
 import { checkedReplicas } from '../../formats/replicas.js';
 import { rawEntry } from '../../formats/raw-entry.js';
 import { holdersOf, wholeOf } from '../rules/holders.js';
 import { replicasOf } from '../rules/sections.js';
-import { partSizes } from '../cut.js';
+import { sizesOnAxis } from '../cut.js';
 import type { JobBackend } from '../options.js';
 import {
   isJoin,
@@ -106,14 +105,15 @@ async function joinOneTensor(
   inputs: readonly Dataset[],
   { context, own }: Owner,
   backend?: JobBackend,
-): Promise<Dataset> {
+): Promise<Omit<Joined, 'parts'>> {
   const given = await Promise.all(inputs.map(({ entries }) => entries[0]!.open()));
   const { sources, axis } = operandsOf({ ...plan, limits: false }, given);
   const joining = { axis, limits: false };
   const joined = own(
     backend?.(sources, joining) ?? concatInGroups(sources, { ...joining, context }),
   );
-  return datasetOf(plan, [entryOf(plan.entries[0]!, async () => joined)]);
+  const whole = datasetOf(plan, [entryOf(plan.entries[0]!, async () => joined)]);
+  return { whole, operands: sources };
 }
 
 export async function buildTensors(
@@ -130,11 +130,15 @@ export async function buildTensors(
   if (plan.ranks !== undefined) {
     return { whole: datasetOf(plan, []), parts: cutToRanks(plan, inputs, plan.ranks, filesOf) };
   }
-  const whole = joinsOneTensor(plan)
+  const { whole, operands } = joinsOneTensor(plan)
     ? await joinOneTensor(plan, inputs, owner, backend)
-    : { ...combineEntries(plan, inputs), filesOf };
-  if (plan.cut) return { whole, ...(await cutAlongAxis(plan, whole, owner)) };
-  return { whole, parts: [whole] };
+    : { whole: withFields(combineEntries(plan, inputs), { filesOf }), operands: undefined };
+  return {
+    whole,
+    operands,
+    parts: [whole],
+    ...(plan.cut && (await cutAlongAxis(plan, whole, owner))),
+  };
 }
 
 /** Each part has its range of the joined entries, and all of the others. */
@@ -147,24 +151,13 @@ async function cutAlongAxis(
   const joined = entries.flatMap(({ rule, dtype, shape }) =>
     isJoin(rule) ? { axis: rule.axis, dtype: dtype!, shape: shape! } : [],
   );
-  const { dtype, shape, axis } = joined[0]!;
-  const sizes = await partSizes(
-    plan.cut!,
-    {
-      name: `${dtype} ${formatShape(shape)} on axis ${axis}`,
-      extent: shape[axis]!,
-      bytes: sumOf(joined.map((one) => byteSize({ ...one, shape: one.shape.with(one.axis, 1) }))),
-    },
-    plan.limits,
-  );
+  const sizes = await sizesOnAxis(plan, joined);
   const cuts: Entry[][] = [];
   for (const [at, planned] of entries.entries()) {
     const { rule } = planned;
     const entry = whole.entries[at]!;
     const parts =
-      isJoin(rule) &&
-      owner.own(cutInOnePass(await (entry.raw ?? entry).open(), rule.axis, sizes, owner.context))
-        .parts;
+      isJoin(rule) && cutInOnePass(await (entry.raw ?? entry).open(), rule.axis, sizes, owner);
     cuts.push(
       sizes.map((_, part) =>
         parts ? entryOf(planned, async () => parts[part]!, parts[part]!.shape) : entry,
@@ -178,18 +171,15 @@ export function cutInOnePass(
   source: TensorSource,
   axis: number,
   sizes: readonly number[],
-  context: Context,
-): ReturnType<typeof splitInOnePass> {
+  { context, own }: Owner,
+): readonly TensorSource[] {
   const total = byteSize(source);
-  return splitInOnePass(source, {
-    axis,
-    sizes,
-    context,
-    // The writer has the other half.
-    memory: Math.floor(context.memory.bytes / 2),
-    signal: context.signal,
-    onProgress: (done) => context.onProgress?.({ phase: 'reading', done, total }),
-  });
+  const onProgress = (done: number): void =>
+    context.onProgress?.({ phase: 'reading', done, total });
+  // The writer has the other half.
+  const memory = Math.floor(context.memory.bytes / 2);
+  const { signal } = context;
+  return own(splitInOnePass(source, { axis, sizes, context, memory, signal, onProgress })).parts;
 }
 
 /** Cuts each entry again by its own rule. What is not cut goes to every rank. */

@@ -1,4 +1,4 @@
-import type { Context, Dataset } from '@tensorcat/core';
+import type { Context, Dataset, TensorSource } from '@tensorcat/core';
 
 /** What the steps of a build share. */
 export interface Owner {
@@ -14,4 +14,6 @@ export interface Joined {
   parts: Dataset[];
   /** For a split: each part's extent on the axis. */
   sizes?: number[];
+  /** For a join of one tensor from each input: what the operator was given. */
+  operands?: readonly TensorSource[];
 }

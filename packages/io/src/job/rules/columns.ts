@@ -3,10 +3,8 @@
 import { selectEntry, TensorcatError, type Dataset } from '@tensorcat/core';
 import {
   describeValue,
-  didYouMean,
   fileError,
   findEntry,
-  invalidOption,
   listSome,
   optionText,
 } from '@tensorcat/core/internal';
@@ -15,18 +13,8 @@ import { countRows, withSpec } from '../builders/specs.js';
 import type { JobRequest } from '../options.js';
 import { bySide, type PlannedEntry, type Rule } from '../plan.js';
 import { hasInnerRanges } from '../slice.js';
-import {
-  capacityOf,
-  findDimensions,
-  namesOf,
-  noSuchDimension,
-  plannedInput,
-  selectOne,
-  sidesOf,
-  tidyNames,
-  type JobInput,
-  type Planned,
-} from './inputs.js';
+import { capacityOf, checkRoom, findDimensions, keptNames, selectOne } from './choose.js';
+import { namesOf, plannedInput, sidesOf, type JobInput, type Planned } from './inputs.js';
 import { takesOneEntry } from './one-tensor.js';
 
 /** Whether one column of each input can be written as it is stored, with no need to be a tensor. */
@@ -119,23 +107,15 @@ function defaultColumn(inputs: JobInput[], { selected, tensors }: Columns): stri
   }
 }
 
-function keptNames(request: JobRequest, inputs: JobInput[], columns: Columns): Set<string> {
+function keptColumns({ keep }: JobRequest, inputs: JobInput[], columns: Columns): Set<string> {
   const { names, selected, own } = columns;
-  const { keep, keepFrom } = request;
+  const { dataset } = inputs[0]!;
   const hasSelected = inputs.some(({ select }) => select !== undefined);
   if (keep === 'all' || (keep === undefined && !hasSelected)) return new Set(names);
-  if (keep === undefined) {
-    return new Set([
-      selected!,
-      ...(keepFrom ? own.filter((_, at) => inputs[at]!.ref.paired).flat() : []),
-    ]);
-  }
-  if (!Array.isArray(keep) || keep.some((name) => typeof name !== 'string')) {
-    throw invalidOption('keep', keep, 'Give column names in an array, or "all".');
-  }
-  const tensor = defaultColumn(inputs, columns);
+  const paired = own.filter((_, at) => inputs[at]!.ref.paired).flat();
+  if (keep === undefined) return keptNames(dataset, names, [selected!, ...paired], []);
   const indexes = inputs.flatMap(({ index }) => index ?? []);
-  return new Set([tensor ?? [], indexes, tidyNames(keep, new Set(names))].flat());
+  return keptNames(dataset, names, [defaultColumn(inputs, columns) ?? [], indexes].flat(), keep);
 }
 
 /** The options that need to know which column is the tensor. */
@@ -148,12 +128,16 @@ function optionOfOneColumn(request: JobRequest, axis: number): string | undefine
   return column === undefined ? undefined : 'column';
 }
 
-function noTarget(dataset: Dataset, option: string, columns: Columns, kept: Set<string>): Error {
-  const tensors = [...columns.tensors].filter((name) => kept.has(name));
-  const candidates = tensors.length > 0 ? tensors : [...kept];
+function noTarget(
+  dataset: Dataset,
+  option: string,
+  tensors: string[],
+  kept: string[] | 'all',
+): Error {
+  const names = kept === 'all' ? dataset.entries.map(({ name }) => name) : kept;
+  const candidates = tensors.length > 0 ? tensors : names;
   const found = tensors.length > 0 ? `the tensors ${listSome(tensors)}` : 'no tensor column';
-  const keep = kept.size === columns.names.length ? 'all' : [...kept];
-  const remedy = `${optionText('select', candidates[0])} with ${optionText('keep', keep)}`;
+  const remedy = `${optionText('select', candidates[0])} with ${optionText('keep', kept)}`;
   const problem = `has ${found}, and \`${option}\` applies to one column. Name it, as in ${remedy}.`;
   return fileError('AMBIGUOUS_SELECTION', dataset, problem, { candidates });
 }
@@ -165,31 +149,9 @@ async function axisOf(
   columns: Columns,
 ): Promise<number> {
   const entries = dataset.entries.filter(({ name }) => columns.tensors.has(name));
-  if (typeof axis === 'string') {
-    const [found] = (await findDimensions(dataset, axis)).values();
-    if (found === undefined) throw await noSuchDimension(dataset, axis);
-    return found;
-  }
+  if (typeof axis === 'string') return [...(await findDimensions(dataset, axis)).values()][0]!;
   if (axis >= -1 || entries.length !== 1) return axis;
   return (await entries[0]!.open()).shape.length === -axis ? 0 : axis;
-}
-
-/** Refuses a job that has room for one tensor only. */
-function checkRoom(
-  request: JobRequest,
-  dataset: Dataset,
-  columns: Columns,
-  kept: Set<string>,
-): void {
-  const { operation, rows, output } = request;
-  const tensors = [...columns.tensors].filter((name) => kept.has(name));
-  const refuse = (reason: string, otherwise?: string): Error =>
-    selectOne(dataset, [...kept], tensors, reason, otherwise);
-  if (operation === 'stack') throw refuse('and a stack takes one tensor from each input');
-  if (rows) throw refuse('and `rows` takes one column apart');
-  if (kept.size === 1 || capacityOf(request) !== 'one tensor') return;
-  const table = operation === 'append' ? 'append to an .arrows file' : 'write .parquet or .arrow';
-  throw refuse(`but ${output} has room for one tensor`, `To keep them all, ${table}. `);
 }
 
 /** Files of `keepFrom` that are as many as the inputs are taken for pairs, whose rows must agree. */
@@ -227,22 +189,26 @@ async function checkPairing(
 }
 
 export async function planColumns(request: JobRequest, opened: JobInput[]): Promise<Planned> {
-  const { keepFrom, column } = request;
+  const { operation, keepFrom, column } = request;
   const { dataset } = opened[0]!;
   const columns = await findColumns(request, opened);
-  const kept = keptNames(request, opened, columns);
-  const known = new Set(columns.names);
-  const unknown = [...kept].find((name) => !known.has(name));
-  if (unknown !== undefined) throw noSuchColumn(dataset, unknown, columns);
-  checkRoom(request, dataset, columns, kept);
+  const kept = keptColumns(request, opened, columns);
+  const keptTensors = [...columns.tensors].filter((name) => kept.has(name));
+  const wider = operation === 'append' ? 'append to an .arrows file' : 'write .parquet or .arrow';
+  checkRoom(request, dataset, [...kept], keptTensors, wider);
   const axis = await axisOf(request, dataset, columns);
   if (keepFrom) await checkPairing(request, opened, columns);
 
-  const keptTensors = [...columns.tensors].filter((name) => kept.has(name));
   const isOnlyTensor = !keepFrom && keptTensors.length === 1;
   const target = columns.selected ?? (isOnlyTensor ? keptTensors[0] : undefined);
   const option = optionOfOneColumn(request, axis);
-  if (option && target === undefined) throw noTarget(dataset, option, columns, kept);
+  if (option && target === undefined)
+    throw noTarget(
+      dataset,
+      option,
+      keptTensors,
+      kept.size === columns.names.length ? 'all' : [...kept],
+    );
 
   const sideOf = keepFrom
     ? opened.map(({ ref }) => (ref.paired ? 1 : 0))
@@ -263,9 +229,4 @@ export async function planColumns(request: JobRequest, opened: JobInput[]): Prom
   const entries = columns.names.map((name): PlannedEntry => ({ name, rule: ruleOf(name) }));
   const datasets = opened.map((input) => input.dataset);
   return { form: 'table', inputs, datasets, entries, axis, target, column };
-}
-
-function noSuchColumn(dataset: Dataset, name: string, { names: candidates }: Columns): Error {
-  const problem = `has no column ${describeValue(name)}. ${didYouMean(name, candidates)}Choose from ${listSome(candidates)}.`;
-  return fileError('SELECTION_NOT_FOUND', dataset, problem, { candidates });
 }

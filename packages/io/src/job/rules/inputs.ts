@@ -1,8 +1,6 @@
 // What each way of choosing rules starts from, and what they share.
-import { TensorcatError, type Dataset } from '@tensorcat/core';
-import { describeValue, listSome, optionText } from '@tensorcat/core/internal';
-import { loadArrow, readMetadata } from '../../formats/metadata/entry.js';
-import { driverFor, hasTensorSuffix } from '../../formats/registry.js';
+import type { Dataset } from '@tensorcat/core';
+import { loadArrow } from '../../formats/metadata/entry.js';
 import type { InputRef } from '../../inputs/expand.js';
 import type { OpenedInput } from '../../inputs/open-inputs.js';
 import { parseLocation, type Location } from '../../stores/location.js';
@@ -21,18 +19,7 @@ export interface JobInput extends OpenedInput<JobRef> {
 }
 
 /** The part of a plan that depends on the inputs. */
-export interface Planned extends Pick<
-  Plan,
-  | 'form'
-  | 'inputs'
-  | 'entries'
-  | 'metadata'
-  | 'axis'
-  | 'target'
-  | 'column'
-  | 'prefix'
-  | 'modelFiles'
-> {
+export interface Planned extends Omit<Plan, 'operation' | 'output' | 'encoding'> {
   datasets: Dataset[];
   assumedRanks?: number;
 }
@@ -69,65 +56,4 @@ export function sidesOf({ operation }: JobRequest, inputs: readonly JobInput[]):
   const sides = new Map([...new Set(numbers)].map((number, side) => [number, side]));
   const isByFile = sides.size === 1 && operation !== 'split';
   return numbers.map((number, at) => (isByFile ? at : sides.get(number)!));
-}
-
-/** What the output's format has room for. */
-export function capacityOf({ format, output }: JobRequest): 'columns' | 'tensors' | 'one tensor' {
-  // An append finds out from the file itself.
-  if (!format && !hasTensorSuffix(output)) return 'columns';
-  const { table, encode } = driverFor(format, output);
-  if (table) return 'columns';
-  return encode ? 'tensors' : 'one tensor';
-}
-
-/** `reason` continues the sentence that lists the entries, and `likely` are those to suggest. */
-export function selectOne(
-  { name: location }: Dataset,
-  names: readonly string[],
-  likely: readonly string[],
-  reason: string,
-  otherwise = '',
-): TensorcatError {
-  const candidates = [...likely];
-  const remedy = optionText('select', candidates[0] ?? names[0]);
-  return new TensorcatError(
-    'AMBIGUOUS_SELECTION',
-    `${location} holds ${listSome(names)}, ${reason}. ${otherwise}To take one alone, pass ${remedy}.`,
-    { location, candidates },
-  );
-}
-
-/**
- * The command cuts its list at each comma, and people type it with spaces or paste it from Python.
- * A name that the inputs have as it stands is never changed.
- */
-export function tidyNames(typed: readonly string[], known: ReadonlySet<string>): readonly string[] {
-  const has = (text: string): boolean => known.has(text);
-  if (typed.every(has)) return typed;
-  if (has(typed.join())) return [typed.join()];
-  const tidy = (text: string): string => text.replace(/^[\s[('"]+|[\s\])'"]+$/g, '');
-  const names = typed.map((text) => [text, text.trim()].find(has) ?? tidy(text));
-  return names.some(Boolean) ? names.filter((name) => name !== '' || has(name)) : typed;
-}
-
-/** For each entry that has a dimension of this name: its axis, counted from the end as dimension names are. */
-export async function findDimensions(dataset: Dataset, name: string): Promise<Map<string, number>> {
-  const { of } = await readMetadata(dataset);
-  const axes = new Map<string, number>();
-  for (const entry of dataset.entries) {
-    const { dimNames = [] } = of(entry);
-    if (dimNames.includes(name)) axes.set(entry.name, dimNames.indexOf(name) - dimNames.length);
-  }
-  return axes;
-}
-
-export async function noSuchDimension(dataset: Dataset, name: string): Promise<TensorcatError> {
-  const { of } = await readMetadata(dataset);
-  const known = new Set(dataset.entries.flatMap((entry) => of(entry).dimNames ?? []));
-  known.delete('');
-  const remedy = known.size > 0 ? `, or one of ${listSome([...known])}` : '';
-  return new TensorcatError(
-    'INVALID_AXIS',
-    `${dataset.name} has no dimension named ${describeValue(name)}. Give \`axis\` a number${remedy}.`,
-  );
 }

@@ -1,14 +1,14 @@
 // The configuration and tokenizer files that lie beside a checkpoint.
 import { storeFor } from '#stores';
 import { isTensorcatError, type Context, type DType } from '@tensorcat/core';
-import { readJson } from '../../formats/json.js';
 import { readText } from '../../inputs/text.js';
-import { identityOf, statusOf } from '../../stores/file-status.js';
+import { identityOf } from '../../stores/file-status.js';
 import {
   checkPlainFile,
   folderOf,
   locationBeside,
   openIfThere,
+  readJsonAt,
 } from '../../inputs/marked-folder.js';
 import { parseLocation, type Location, type ParsedLocation } from '../../stores/location.js';
 import type { JobRequest } from '../options.js';
@@ -55,24 +55,13 @@ export async function findModelFiles(
   const copies = isModelFolder(request);
   if (!list && !(copies && first.store.startsWith('http'))) return { files: [] };
 
-  async function readConfig(beside: ParsedLocation): Promise<unknown> {
-    if (statusOf(locationBeside(beside, CONFIG), 'input')?.isFile() === false) return undefined;
-    const bytes = await openIfThere(locationBeside(beside, CONFIG), reading).catch(
-      (error: unknown) => {
-        // A job that needs no such file must not need the right to read it.
-        if (copies && beside === first) throw error;
-        if (!isTensorcatError(error, 'IO_ERROR')) throw error;
-      },
-    );
-    try {
-      return bytes && (await readJson(bytes));
-    } catch (error) {
-      if (isTensorcatError(error, 'INVALID_FILE')) return null;
+  // A job that needs no such file must not need the right to read it. One that copies it opens it below.
+  const readConfig = (beside: ParsedLocation): Promise<unknown> =>
+    readJsonAt(locationBeside(beside, CONFIG), reading).catch((error: unknown) => {
+      if (isTensorcatError(error, 'INVALID_FILE') || isTensorcatError(error, 'IO_ERROR'))
+        return null;
       throw error;
-    } finally {
-      await bytes?.close?.();
-    }
-  }
+    });
 
   let [beside, config] = [first, await readConfig(first)];
   const above = config === undefined && list && isInOwnFolder(locations) && fileAbove(first);
@@ -94,15 +83,9 @@ export async function findModelFiles(
     const bytes = await openIfThere(location, reading);
     await bytes?.close?.();
     if (!bytes) continue;
-    if (name !== CONFIG || !request.cast) files.push({ name, location });
-    else
-      files.push({
-        name,
-        text: withDType(
-          await readText(location, reading, 'Correct it, or leave out `cast`.'),
-          request.cast,
-        ),
-      });
+    const cast = name === CONFIG && request.cast;
+    const text = cast && (await readText(location, reading, 'Correct it, or leave out `cast`.'));
+    files.push(text ? { name, text: withDType(text, cast) } : { name, location });
   }
   return { files, shape };
 }

@@ -22,21 +22,18 @@ import { datasetOfTensor } from '../../output/encode.js';
 import { inspectOutput } from '../../output/target.js';
 import { operandsOf } from '../builders/operands.js';
 import type { JobRequest } from '../options.js';
+import type { PlannedEntry } from '../plan.js';
 import { checkCoordinates } from './coordinates.js';
-import {
-  findDimensions,
-  namesOf,
-  noSuchDimension,
-  plannedInput,
-  sidesOf,
-  type JobInput,
-  type Planned,
-} from './inputs.js';
+import { findDimensions } from './choose.js';
+import { namesOf, plannedInput, sidesOf, type JobInput, type Planned } from './inputs.js';
 
 const OPENS_AT_ONCE = 16;
 
 function hasSeveral(input: JobInput): boolean {
-  return input.dataset.entries.length > 1 || namesOf(input).length > 1;
+  const { dataset, ref, index } = input;
+  return (
+    dataset.entries.length > 1 || (Boolean(index ?? ref.partition) && namesOf(input).length > 1)
+  );
 }
 
 /** Whether each input has one entry, or the caller has selected one and kept no others. */
@@ -84,9 +81,8 @@ async function numberOfAxis(
   { dataset, select }: JobInput,
 ): Promise<number | undefined> {
   if (typeof axis !== 'string') return axis;
-  const found = (await findDimensions(dataset, axis)).get(selectEntry(dataset, select).name);
-  if (found === undefined) throw await noSuchDimension(dataset, axis);
-  return found;
+  const entry = selectEntry(dataset, select);
+  return (await findDimensions(dataset, axis, [entry])).get(entry.name);
 }
 
 export async function planOneTensor(request: JobRequest, opened: JobInput[]): Promise<Planned> {
@@ -123,7 +119,7 @@ export async function planOneTensor(request: JobRequest, opened: JobInput[]): Pr
   const { dtype, shape } = joined;
   const newAxis = operation === 'stack' ? joined.axis : undefined;
   const found = await joinEntriesMetadata([{ parts, spec: { dtype, shape }, newAxis }], request);
-  const { metadata, dimNames } = found.entries[0]!;
+  const { metadata = [], dimNames } = found.entries[0]!;
   await checkCoordinates(
     request,
     rows ? [] : opened,
@@ -134,25 +130,17 @@ export async function planOneTensor(request: JobRequest, opened: JobInput[]): Pr
   const name = request.column ?? (names.size === 1 ? [...names][0]! : 'tensor');
   const taken = new Set(opened.map(({ dataset, select }) => selectEntry(dataset, select).name));
   const others = new Set(opened.filter(hasSeveral).flatMap(namesOf));
+  const rule = { axis: joined.axis };
+  const entries: PlannedEntry[] = [{ name, rule, dtype, shape, metadata: [...metadata], dimNames }];
+  for (const other of others) if (!taken.has(other)) entries.push({ name: other, rule: 'skip' });
+  const datasets = sources.map((source) => datasetOfTensor(source));
   return {
     form: 'tensors',
     inputs,
-    datasets: sources.map((source) => datasetOfTensor(source)),
-    axis: joined.axis,
+    datasets,
+    ...rule,
     target: name,
-    entries: [
-      {
-        name,
-        rule: { axis: joined.axis },
-        dtype,
-        shape,
-        metadata: [...(metadata ?? [])],
-        dimNames,
-      },
-      ...[...others].flatMap((other) =>
-        taken.has(other) ? [] : { name: other, rule: 'skip' as const },
-      ),
-    ],
+    entries,
     metadata: [...found.metadata],
   };
 }
