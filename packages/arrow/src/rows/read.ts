@@ -28,7 +28,7 @@ import { meanRowBytes } from '../table/batches.js';
 import { checkByteOrder } from '../table/columns.js';
 import { plainField } from '../table/fields.js';
 import { loadSlice, type MemoryArray } from '../table/memory-array.js';
-import { cutInto, tableOf, wholeSlice, type Slice } from '../table/table.js';
+import { cutInto, releasing, tableOf, wholeSlice, type Slice } from '../table/table.js';
 import { takeRanges } from '../table/take.js';
 import { hasTensorExtension } from '../tensor/extensions.js';
 import { isList } from '../tensor/plan.js';
@@ -189,15 +189,11 @@ async function* piecesOf(dataset: Dataset, options: RowsOptions): AsyncGenerator
   const rows = await table.countRows();
   const reader = createRowReader({ name: dataset.name, schema: table.schema, rows }, options);
   const batches = table.read(reader.columns, { from: 0, to: rows }, { signal: options.signal });
-  for await (const batch of batches) {
-    try {
-      const size = Math.ceil(PIECE_BYTES / (await meanRowBytes(batch.columns)));
-      for (const { columns } of cutInto(batch, size)) {
-        options.signal?.throwIfAborted();
-        yield await reader.fromSlices(columns);
-      }
-    } finally {
-      await batch.release?.();
+  for await (const batch of releasing(batches)) {
+    const size = Math.ceil(PIECE_BYTES / (await meanRowBytes(batch.columns)));
+    for (const { columns } of cutInto(batch, size)) {
+      options.signal?.throwIfAborted();
+      yield await reader.fromSlices(columns);
     }
   }
   yield* reader.finish();

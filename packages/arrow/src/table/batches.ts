@@ -6,6 +6,7 @@ import { joinArrays, type OutputArray, type Writing } from './arrays.js';
 import {
   cutBatch,
   lengthOf,
+  releasing,
   type ArrayBytes,
   type ArrayData,
   type Range,
@@ -57,10 +58,8 @@ export function liesInArrow({ inputs, format }: Dataset): boolean {
 /** Declares what it may take to cut the batches that hold these rows. */
 export async function expectCuts(table: Table, rows: Range, options?: ReadOptions): Promise<void> {
   if (table.spans?.some(({ dataset }) => liesInArrow(dataset)) === false) return;
-  for await (const { columns } of table.read([...table.schema.fields.keys()], rows, {
-    ...options,
-    sizesOnly: true,
-  })) {
+  const all = [...table.schema.fields.keys()];
+  for await (const { columns } of table.read(all, rows, { ...options, sizesOnly: true })) {
     for (const buffer of columns.flatMap(({ array }) => buffersIn(array)))
       await buffer.expectCuts?.();
   }
@@ -109,13 +108,8 @@ function rereadColumns(
     const fitting = Math.floor((all.length * room) / heldBytes / 2);
     if (fitting > 1 && !isHeld() && !tooLarge.has(column)) await hold(column, fitting);
     const at = isHeld() ? column - group.first : 0;
-    for await (const batch of isHeld() ? group.batches : table.read([column], rows, { signal })) {
-      try {
-        yield batch.columns[at]!;
-      } finally {
-        await batch.release?.();
-      }
-    }
+    const batches = isHeld() ? group.batches : table.read([column], rows, { signal });
+    for await (const batch of releasing(batches)) yield batch.columns[at]!;
   }
   return all.map((column) => ({ [Symbol.asyncIterator]: () => slicesOf(column) }));
 }

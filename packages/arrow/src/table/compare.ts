@@ -3,7 +3,14 @@ import { TensorcatError, type ReadOptions } from '@tensorcat/core';
 import { describeValue, sumOf } from '@tensorcat/core/internal';
 import type { Field } from '../ipc/schema.js';
 import { findDifference, type CellDifference } from './difference.js';
-import { cutBatch, type Range, type RowBatch, type Table, type TableReadOptions } from './table.js';
+import {
+  cutBatch,
+  releasing,
+  type Range,
+  type RowBatch,
+  type Table,
+  type TableReadOptions,
+} from './table.js';
 import { logicalType, type CellValue } from './values.js';
 import { canWiden } from './widen-type.js';
 
@@ -97,20 +104,12 @@ export async function compareColumn(
   options: ReadOptions,
 ): Promise<void> {
   let row = rows.from;
-  for await (const batch of readInStep(sides, rows, options)) {
-    const names = batch.columns.map(({ array }, at) => array.name ?? sides[at]!.name);
-    try {
-      for (let at = 1; at < sides.length; at++) {
-        const found = await findDifference(
-          batch.columns[0]!,
-          batch.columns[at]!,
-          batch.rows,
-          options,
-        );
-        if (found) throw mismatch(column, row, found, [names[0]!, names[at]!]);
-      }
-    } finally {
-      await batch.release?.();
+  for await (const batch of releasing(readInStep(sides, rows, options))) {
+    const [first, ...others] = batch.columns;
+    const nameOf = (at: number): string => batch.columns[at]!.array.name ?? sides[at]!.name;
+    for (const [at, other] of others.entries()) {
+      const found = await findDifference(first!, other, batch.rows, options);
+      if (found) throw mismatch(column, row, found, [nameOf(0), nameOf(at + 1)]);
     }
     row += batch.rows;
   }

@@ -19,7 +19,15 @@ import { haveSameChildren, sameLayout, someField } from './fields.js';
 import { joinTables, type JoinTablesOptions } from './join.js';
 import { createMessageWriter } from './messages.js';
 import { tensorColumns } from './of-dataset.js';
-import { tableOf, wholeSlice, type Slice, type Table, type TableDataset } from './table.js';
+import {
+  releasing,
+  tableOf,
+  wholeSlice,
+  type Slice,
+  type Table,
+  type TableDataset,
+} from './table.js';
+import { isNull } from './widen-type.js';
 
 export interface StreamExtension extends StreamEnd {
   /** Those that the stream holds so far. */
@@ -111,12 +119,13 @@ function haveSameIds(a: Field, b: Field): boolean {
 
 /** A column is judged by its slice, and the arrays below it as a whole. */
 async function hasForbiddenNulls(field: Field, slice: Slice): Promise<boolean> {
-  const {
-    nulls,
-    field: { type },
-  } = slice.array;
+  const { array } = slice;
   // The null type has no bitmap to count in.
-  if (!field.nullable && nulls > 0 && (type.id === Type.Null || (await countNulls(slice, {})) > 0))
+  if (
+    !field.nullable &&
+    array.nulls > 0 &&
+    (isNull(array.field) || (await countNulls(slice, {})) > 0)
+  )
     return true;
   for (const [at, child] of slice.array.children.entries()) {
     if (await hasForbiddenNulls(field.children[at]!, wholeSlice(child))) return true;
@@ -124,26 +133,16 @@ async function hasForbiddenNulls(field: Field, slice: Slice): Promise<boolean> {
   return false;
 }
 
-async function checkNulls(
-  stream: ByteSource,
-  fields: Field[],
-  table: Table,
-  union: boolean,
-): Promise<void> {
-  const strict = [...fields.keys()].filter((index) =>
-    someField(fields[index]!, ({ nullable }) => !nullable),
-  );
-  if (strict.length === 0) return;
-  for await (const batch of table.read(strict, { from: 0, to: await table.countRows() })) {
-    let bad: number | undefined;
-    for (const [at, index] of strict.entries()) {
-      if (await hasForbiddenNulls(fields[index]!, batch.columns[at]!)) bad ??= index;
-    }
-    await batch.release?.();
-    if (bad === undefined) continue;
-    const name = describeValue(fields[bad]!.name);
-    throw misfit(stream, `allows no nulls in column ${name}, and the new rows have some.`, union);
+/** The first of the fields that allows no nulls where the table has some. */
+async function findForbiddenNulls(fields: Field[], table: Table): Promise<Field | undefined> {
+  const strict = [...fields.keys()].filter((at) => someField(fields[at]!, (own) => !own.nullable));
+  if (strict.length === 0) return undefined;
+  const batches = table.read(strict, { from: 0, to: await table.countRows() });
+  for await (const { columns } of releasing(batches)) {
+    for (const [at, index] of strict.entries())
+      if (await hasForbiddenNulls(fields[index]!, columns[at]!)) return fields[index];
   }
+  return undefined;
 }
 
 /** Checks that a stream can take the table `rows`. It changes nothing. */
@@ -156,35 +155,27 @@ export async function extendStream(
   const found = await scanTableStream(bytes, { signal });
   const { context } = tableOf(rows);
   const whole = { name: bytes.name, size: found.end, read: bytes.read };
-  const opened = await openArrowDataset(whole, {
-    signal,
-    context,
-    schemaOnly: true,
-    allowUnfinished: true,
-  });
+  const opening = { signal, context, schemaOnly: true, allowUnfinished: true };
+  const opened = await openArrowDataset(whole, opening);
   // A join ignores the metadata of a table with no rows, but this header stays whatever it holds.
   const oldRows = Math.max(1, found.rows);
   // The scan has counted the rows, which would otherwise take a second walk through the stream.
   const stream = { ...opened, table: { ...tableOf(opened), countRows: async () => oldRows } };
   const { fields } = stream.table.schema;
   checkIndex(stream, found.rows);
-  const joined = await joinTables([stream, await matchColumns(stream, rows, union)], {
-    dropMetadata,
-    union,
-  });
+  const matched = await matchColumns(stream, rows, union);
+  const joined = await joinTables([stream, matched], { dropMetadata, union });
   checkBounds(stream, joined);
   // This refuses ordered categories that contradict the stream's, for which it reads all of those.
   if (found.rows > 0 && fields.some((field) => someField(field, (own) => own.dictionary?.ordered)))
     await planDictionaries(joined, true, { signal });
   const newRows = joined.rows! - oldRows;
   const { schema } = joined.table;
+  const conformed = schema.fields.map((field, at) => conformField(field, fields[at]));
   // Not a slice, which would drop the categories that no new row uses.
   const rest: Table = {
     ...joined.table,
-    schema: {
-      ...schema,
-      fields: schema.fields.map((field, at) => conformField(field, fields[at])),
-    },
+    schema: { ...schema, fields: conformed },
     spans: undefined,
     countRows: async () => newRows,
     read: (columns, { from, to }, reading) =>
@@ -200,7 +191,11 @@ export async function extendStream(
     const problem = `has ${has} in column ${describeValue(needed.name)}, and the new rows need ${describeField(needed)}.`;
     throw misfit(bytes, problem, union);
   }
-  await checkNulls(bytes, fields, added.table, union);
+  const strict = await findForbiddenNulls(fields, rest);
+  if (strict) {
+    const problem = `allows no nulls in column ${describeValue(strict.name)}, and the new rows have some.`;
+    throw misfit(bytes, problem, union);
+  }
   const writer = createMessageWriter(stream.table.schema, 'stream', { signal });
   const messages = tableMessages(added.table, planned, writer, { signal });
   return {

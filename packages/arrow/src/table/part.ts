@@ -22,6 +22,7 @@ import {
   countOf,
   cutBatch,
   cutInto,
+  releasing,
   wholeSlice,
   type ArrayData,
   type DictionaryValues,
@@ -175,14 +176,10 @@ async function pruneDictionaries(
   options?: ReadOptions,
 ): Promise<PrunedDictionaries> {
   const used = new Map<DictionaryValues, Uint8Array>();
-  for await (const batch of table.read(columns, rows, options)) {
-    try {
-      for (const piece of await piecesOf(batch, batch.columns)) {
-        for (const slice of piece.columns)
-          markUsed(slice.array, await copySlice(slice, options), used);
-      }
-    } finally {
-      await batch.release?.();
+  for await (const batch of releasing(table.read(columns, rows, options))) {
+    for (const piece of await piecesOf(batch, batch.columns)) {
+      for (const slice of piece.columns)
+        markUsed(slice.array, await copySlice(slice, options), used);
     }
   }
   const pruned: PrunedDictionaries = new Map();

@@ -72,14 +72,15 @@ export async function* readIntegers(
   for await (const block of readItems(slice, buffer, width, options)) {
     const { data } = tensorFromBytes({ dtype, shape: [block.length / width] }, block);
     const values = new Float64Array(data.length);
-    for (let at = 0; at < values.length; at++) values[at] = Number(data[at]);
+    if (width < 8) values.set(data as Int32Array);
+    else for (let at = 0; at < values.length; at++) values[at] = Number(data[at]);
     yield values;
   }
 }
 
 export function integerBytes(dtype: DType, values: ArrayLike<number>): Uint8Array {
   const { data } = allocate({ dtype, shape: [values.length] });
-  const isWide = elementSize(dtype) === 8;
-  for (let at = 0; at < values.length; at++) data[at] = isWide ? BigInt(values[at]!) : values[at]!;
+  if (elementSize(dtype) < 8) (data as Int32Array).set(values);
+  else for (let at = 0; at < values.length; at++) data[at] = BigInt(values[at]!);
   return bytesOf(data);
 }

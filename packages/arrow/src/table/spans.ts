@@ -1,6 +1,13 @@
 import type { Dataset } from '@tensorcat/core';
 import { meanRowBytes } from './batches.js';
-import { tableOf, type Range, type Table, type TableDataset, type TableSpan } from './table.js';
+import {
+  releasing,
+  tableOf,
+  type Range,
+  type Table,
+  type TableDataset,
+  type TableSpan,
+} from './table.js';
 
 /**
  * Follows joins and slices down to the stored tables whose rows, in order, are this one's.
@@ -33,9 +40,8 @@ function spansWithin(spans: readonly TableSpan[], rows: Range): TableSpan[] {
 async function bytesOfBatches(table: Table, columns: number[], rows: Range): Promise<number> {
   let bytes = 0;
   if (columns.length === 0) return 0;
-  for await (const batch of table.read(columns, rows, { sizesOnly: true })) {
+  for await (const batch of releasing(table.read(columns, rows, { sizesOnly: true }))) {
     if (batch.rows > 0) bytes += batch.rows * (await meanRowBytes(batch.columns));
-    await batch.release?.();
   }
   return bytes;
 }

@@ -109,6 +109,19 @@ export function tableOf(dataset: Dataset): Table {
   throw fileError('UNSUPPORTED_FORMAT', dataset, `is ${what}, which has no columns.`);
 }
 
+/** For a reader that is done with each batch when it asks for the next. */
+export async function* releasing(
+  batches: AsyncIterable<RowBatch> | Iterable<RowBatch>,
+): AsyncGenerator<RowBatch> {
+  for await (const batch of batches) {
+    try {
+      yield batch;
+    } finally {
+      await batch.release?.();
+    }
+  }
+}
+
 /** Rows `from` up to `to` of the batch. */
 export function cutBatch(batch: RowBatch, from: number, to: number): RowBatch {
   const columns = batch.columns.map(({ array, from: first }) => ({

@@ -4,6 +4,7 @@ import { invalidFile, limitExceeded, tensorFromBytes } from '@tensorcat/core/int
 import { describeType, dtypeOf } from '../ipc/data-type.js';
 import { Type } from '../ipc/generated.js';
 import { isNamed, type Field } from '../ipc/schema.js';
+import { isListView } from '../tensor/plan.js';
 import { valuesField } from './fields.js';
 import {
   flatLayout,
@@ -23,7 +24,7 @@ import {
   validityOf,
   type MemoryArray,
 } from './memory-array.js';
-import { cutInto, wholeSlice, type Range, type Table } from './table.js';
+import { cutInto, releasing, wholeSlice, type Range, type Table } from './table.js';
 
 /**
  * Floats are numbers. Integers, times and decimals are the stored integer. A struct is a list of
@@ -66,16 +67,12 @@ export async function* readCells(
   rows: number,
   options: ReadOptions = {},
 ): AsyncGenerator<CellValue[], void> {
-  for await (const batch of table.read([column], { from: 0, to: rows }, options)) {
-    try {
-      for (const piece of cutInto(batch, ROWS_AT_ONCE)) {
-        options.signal?.throwIfAborted();
-        const slice = piece.columns[0]!;
-        const array = await loadSlice(slice, options);
-        yield cellsIn(array, cellReader(slice.array.field, array), wholeSlice(array));
-      }
-    } finally {
-      await batch.release?.();
+  for await (const batch of releasing(table.read([column], { from: 0, to: rows }, options))) {
+    for (const piece of cutInto(batch, ROWS_AT_ONCE)) {
+      options.signal?.throwIfAborted();
+      const slice = piece.columns[0]!;
+      const array = await loadSlice(slice, options);
+      yield cellsIn(array, cellReader(slice.array.field, array), wholeSlice(array));
     }
   }
 }
@@ -110,12 +107,12 @@ export function indexReader(field: Field, array: MemoryArray): (at: number) => n
 }
 
 /** For each item of a list of any layout, its range of the child. So too for the bytes of text with offsets. */
-export function rangeReader({ type }: Field, array: MemoryArray): (at: number) => Range {
+export function rangeReader(field: Field, array: MemoryArray): (at: number) => Range {
+  const { type } = field;
   const size = Number(type.parameters[0]);
   if (type.id === Type.FixedSizeList) return (at) => ({ from: at * size, to: (at + 1) * size });
   const start = integerReader(array, 1, offsetDType(type));
-  if (type.id !== Type.ListView && type.id !== Type.LargeListView)
-    return (at) => ({ from: start(at), to: start(at + 1) });
+  if (!isListView(field)) return (at) => ({ from: start(at), to: start(at + 1) });
   const length = integerReader(array, 2, offsetDType(type));
   return (at) => ({ from: start(at), to: start(at) + length(at) });
 }

@@ -6,6 +6,7 @@ import { viewOf } from '../ipc/checked-buffer.js';
 import { describeType, dtypeOf, sameType, type DataType } from '../ipc/data-type.js';
 import { Type } from '../ipc/generated.js';
 import type { Field } from '../ipc/schema.js';
+import { isListView } from '../tensor/plan.js';
 import { sourceBytes, zeros } from './array-bytes.js';
 import { countNulls } from './bitmaps.js';
 import { conformArray } from './conform.js';
@@ -25,9 +26,7 @@ function nullBufferSizes(field: Field, length: number): number[] {
   if (type.id === Type.Bool) return [Math.ceil(length / 8)];
   if (type.id === Type.Struct_ || type.id === Type.FixedSizeList) return [];
   const offsets = (length + 1) * elementSize(offsetDType(type));
-  return type.id === Type.ListView || type.id === Type.LargeListView
-    ? [offsets, offsets]
-    : [offsets];
+  return isListView(field) ? [offsets, offsets] : [offsets];
 }
 
 export function nullArray(field: Field, length: number): ArrayData {
@@ -37,11 +36,8 @@ export function nullArray(field: Field, length: number): ArrayData {
   if (field.dictionary) return { ...array, buffers, dictionary: NO_VALUES };
   const { id, parameters } = field.type;
   const each = id === Type.FixedSizeList ? Number(parameters[0]) : Number(id === Type.Struct_);
-  return {
-    ...array,
-    buffers,
-    children: field.children.map((child) => nullArray(child, length * each)),
-  };
+  const children = field.children.map((child) => nullArray(child, length * each));
+  return { ...array, buffers, children };
 }
 
 function castBytes(bytes: ArrayBytes, length: number, from: DType, to: DType): ArrayBytes {
@@ -94,12 +90,8 @@ function rescaledBytes(array: ArrayData, target: Field): ArrayBytes {
     expectCuts: array.buffers[1]!.expectCuts,
     async *chunks(start, end, options) {
       let row = start / wide;
-      for await (const block of readItems(
-        { array, from: row, to: end / wide },
-        1,
-        narrow,
-        options,
-      )) {
+      const slice = { array, from: row, to: end / wide };
+      for await (const block of readItems(slice, 1, narrow, options)) {
         const scaled = new Uint8Array((block.length / narrow) * wide);
         const [input, output] = [viewOf(block), viewOf(scaled)];
         for (let at = 0; at * narrow < block.length; at++, row++) {

@@ -52,13 +52,9 @@ export function raggedRows(
   row?: number,
 ): Error {
   const where = row === undefined ? '' : ` (${b} at row ${row})`;
-  return fileError(
-    'RAGGED_ROWS',
-    file,
-    `has ragged rows in ${label}: sizes ${a} and ${b} both occur${where}, so it is not one tensor. ` +
-      'Pass `rows: true` to take each row as an input, or pad the rows.',
-    { row },
-  );
+  const problem = `has ragged rows in ${label}: sizes ${a} and ${b} both occur${where}, so it is not one tensor.`;
+  const remedy = 'Pass `rows: true` to take each row as an input, or pad the rows.';
+  return fileError('RAGGED_ROWS', file, `${problem} ${remedy}`, { row });
 }
 
 /** Visits `count` signed integers of 4 or 8 bytes, from number `first` on. */
@@ -113,21 +109,14 @@ export async function checkItems(reading: ColumnReading, { array, bounds }: Grou
   }
 }
 
-function checkExtent(
-  { bytes, label, row }: ColumnReading,
-  extents: Extents[number],
-  group: number,
-  found: number,
-): void {
-  const extent = (extents[group] ??= found);
-  if (extent !== found) throw raggedRows(bytes, label, extent, found, row);
-}
+/** Refuses a list in that group whose length is not that of the others. */
+type CheckExtent = (group: number, found: number) => void;
 
 async function followOffsets(
   reading: ColumnReading,
   { array, bounds, firstGroup = 0 }: Groups,
   width: number,
-  extents: (number | undefined)[],
+  checkExtent: CheckExtent,
 ): Promise<number[]> {
   const first = bounds[0]!;
   const count = bounds.at(-1)! - first + 1;
@@ -137,8 +126,7 @@ async function followOffsets(
   let previous = 0;
   await scanIntegers(reading, array.buffers[1]!, { width, first, count }, (offset) => {
     if (offset < previous) throw invalidFile(reading.bytes, `offsets in ${reading.label} go back`);
-    if (index > first)
-      checkExtent(reading, extents, firstGroup + inner.length - 1, offset - previous);
+    if (index > first) checkExtent(firstGroup + inner.length - 1, offset - previous);
     while (bounds[inner.length] === index) inner.push(offset);
     previous = offset;
     index++;
@@ -151,31 +139,24 @@ async function followViews(
   reading: ColumnReading,
   { array, bounds, firstGroup = 0 }: Groups,
   width: number,
-  extents: (number | undefined)[],
+  checkExtent: CheckExtent,
 ): Promise<Groups[]> {
   const child = array.children[0]!;
   const pieces = [{ array: child, bounds: [] as number[], firstGroup }];
   let end = 0;
   let entered = 0;
-  for (const { offset: first, length: count } of blocksOf(
-    bounds[0]!,
-    bounds.at(-1)!,
-    VIEWS_AT_ONCE,
-  )) {
+  for (const block of blocksOf(bounds[0]!, bounds.at(-1)!, VIEWS_AT_ONCE)) {
+    const span = { width, first: block.offset, count: block.length };
     const [starts, sizes]: [number[], number[]] = [[], []];
-    await scanIntegers(reading, array.buffers[1]!, { width, first, count }, (start) =>
-      starts.push(start),
-    );
-    await scanIntegers(reading, array.buffers[2]!, { width, first, count }, (size) =>
-      sizes.push(size),
-    );
+    await scanIntegers(reading, array.buffers[1]!, span, (start) => starts.push(start));
+    await scanIntegers(reading, array.buffers[2]!, span, (size) => sizes.push(size));
     for (const [at, size] of sizes.entries()) {
       const start = size === 0 ? end : starts[at]!;
       if (start < 0 || size < 0)
         throw invalidFile(reading.bytes, `a list in ${reading.label} is negative`);
-      for (; bounds[entered] === first + at; entered++) pieces.at(-1)!.bounds.push(end);
+      for (; bounds[entered] === span.first + at; entered++) pieces.at(-1)!.bounds.push(end);
       const group = firstGroup + entered - 1;
-      checkExtent(reading, extents, group, size);
+      checkExtent(group, size);
       if (start !== end) {
         pieces.at(-1)!.bounds.push(end);
         checkPieces(reading, pieces.push({ array: child, bounds: [start], firstGroup: group }));
@@ -199,12 +180,17 @@ async function follow(
   { offsetBytes, isView, size }: Level,
   extents: (number | undefined)[],
 ): Promise<Groups[]> {
+  const checkExtent: CheckExtent = (group, found) => {
+    const extent = (extents[group] ??= found);
+    if (extent !== found)
+      throw raggedRows(reading.bytes, reading.label, extent, found, reading.row);
+  };
   await checkItems(reading, groups);
-  if (isView) return followViews(reading, groups, offsetBytes, extents);
+  if (isView) return followViews(reading, groups, offsetBytes, checkExtent);
   const bounds =
     offsetBytes === 0
       ? groups.bounds.map((bound) => bound * size!)
-      : await followOffsets(reading, groups, offsetBytes, extents);
+      : await followOffsets(reading, groups, offsetBytes, checkExtent);
   return [{ ...groups, array: groups.array.children[0]!, bounds }];
 }
 
