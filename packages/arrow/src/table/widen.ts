@@ -29,15 +29,17 @@ function nullBufferSizes(field: Field, length: number): number[] {
   return isListView(field) ? [offsets, offsets] : [offsets];
 }
 
-export function nullArray(field: Field, length: number): ArrayData {
+/** Below a null, a field that allows no nulls has zeros. */
+export function nullArray(field: Field, length: number, isBelowNull = false): ArrayData {
   const array = { field, length, nulls: length, buffers: [], children: [] };
   if (isNull(field)) return array;
   const buffers = [Math.ceil(length / 8), ...nullBufferSizes(field, length)].map(zeros);
   if (field.dictionary) return { ...array, buffers, dictionary: NO_VALUES };
   const { id, parameters } = field.type;
   const each = id === Type.FixedSizeList ? Number(parameters[0]) : Number(id === Type.Struct_);
-  const children = field.children.map((child) => nullArray(child, length * each));
-  return { ...array, buffers, children };
+  const children = field.children.map((child) => nullArray(child, length * each, true));
+  if (field.nullable || !isBelowNull) return { ...array, buffers, children };
+  return { ...array, nulls: 0, buffers: buffers.with(0, zeros(0)), children };
 }
 
 function castBytes(bytes: ArrayBytes, length: number, from: DType, to: DType): ArrayBytes {
