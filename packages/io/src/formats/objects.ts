@@ -1,6 +1,13 @@
 // A file may hold several objects end to end: two np.save calls on one handle, or `cat a b`.
 import { TensorcatError, type ByteSource } from '@tensorcat/core';
-import { checkCount, fileError, loadOnce, readBytes, sliceBytes } from '@tensorcat/core/internal';
+import {
+  checkCount,
+  fileError,
+  loadOnce,
+  readBytes,
+  sliceBytes,
+  withFields,
+} from '@tensorcat/core/internal';
 import type { StoredObject } from './decoded.js';
 import type { DecodedDataset, DecodeOptions, FormatDriver, FormatFile } from './driver.js';
 import { HEAD_BYTES } from '../stores/store.js';
@@ -73,7 +80,9 @@ export function createObjectFinder(
     });
     const length = async (): Promise<number> => (await dataset()).measure?.() ?? start.bytes.size;
     async function stored(): Promise<StoredObject> {
-      const bytes = { ...sliceBytes(file, offset, await length()), name: start.bytes.name };
+      const size = await length();
+      const own = size === file.size ? file : sliceBytes(file, offset, size);
+      const bytes = withFields(own, { name: start.bytes.name, close: undefined });
       return { index, offset, bytes, fileBytes: file.size };
     }
     return { index, offset, driver, dataset, length, stored };

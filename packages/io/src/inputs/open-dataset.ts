@@ -124,10 +124,10 @@ async function selectorOf(
   const dataset = await found.dataset();
   const object = await found.stored();
   /** The entries that take `as`. */
-  const selected = new Set<Entry>();
+  const selected = as && new Set<Entry>();
   function track(entry: Entry, source: TensorSource): TensorSource {
     if (source.close) held.push(source);
-    const takesAs = selected.has(entry) || entry.spec?.dtype === as;
+    const takesAs = selected?.has(entry) || entry.spec?.dtype === as;
     return reinterpret(decodedTensor(source, driver, dataset, object), takesAs ? as : undefined);
   }
   async function open(entry: Entry): Promise<TensorSource> {
@@ -147,7 +147,7 @@ async function selectorOf(
   return (selection) => {
     const entry = as && entryIfAny(dataset, selection);
     if (entry) {
-      selected.add(entry);
+      selected!.add(entry);
       ownOf(entry).spec &&= { dtype: as, shape: entry.spec!.shape };
     }
     return withFields(dataset, withFields(fields, { selection }));

@@ -38,6 +38,8 @@ export function inNumericOrder(names: readonly string[]): string[] {
 /** Two neighbours in numeric order that change places if 0.5 is a fraction, or _-1 is negative. */
 export function findUnclearOrder(sorted: readonly string[]): [string, string] | undefined {
   for (let at = 0; at + 1 < sorted.length; at++) {
+    const mayBeUnclear = /\d\.\d|-\d/.test(sorted[at]!);
+    if (!mayBeUnclear) continue;
     const [a, b] = [splitAtNumbers(sorted[at]!), splitAtNumbers(sorted[at + 1]!)];
     const part = a.findIndex((text, index) => text !== b[index]);
     const before = a.slice(0, part).join('');

@@ -133,7 +133,9 @@ export async function planOneTensor(request: JobRequest, opened: JobInput[]): Pr
   const rule = { axis: joined.axis };
   const entries: PlannedEntry[] = [{ name, rule, dtype, shape, metadata: [...metadata], dimNames }];
   for (const other of others) if (!taken.has(other)) entries.push({ name: other, rule: 'skip' });
-  const datasets = sources.map((source) => datasetOfTensor(source));
+  // The plan has the metadata, so thousands of inputs can share an empty map.
+  const about = { datasetMetadata: new Map() };
+  const datasets = sources.map((source) => datasetOfTensor(source, about));
   return {
     form: 'tensors',
     inputs,
