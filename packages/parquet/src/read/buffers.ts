@@ -12,6 +12,7 @@ import {
   type DataType,
 } from '@tensorcat/arrow/internal';
 import { bytesOf, checkRange } from '@tensorcat/core/internal';
+import { joinStrings, stringAt, type Strings } from './strings.js';
 import { joinValues, type Values } from './values.js';
 
 /** A buffer that is these parts end to end. They are not joined, which would copy them. */
@@ -43,28 +44,29 @@ export function offsetBytes(type: DataType, offsets: Int32Array): Uint8Array {
   return integerBytes(offsets, offsetDType(type) === 'int64' ? 8 : 4);
 }
 
-function viewBuffers(values: readonly Uint8Array[]): Uint8Array[] {
-  const views = new Uint8Array(values.length * VIEW_BYTES);
+function viewBuffers(strings: Strings): Uint8Array[] {
+  const views = new Uint8Array((strings.spans.length / 2) * VIEW_BYTES);
   const fields = viewOf(views);
-  let offset = 0;
-  values.forEach((value, index) => {
-    const at = index * VIEW_BYTES;
+  const long: Uint8Array[] = [];
+  for (let at = 0, offset = 0; at < views.length; at += VIEW_BYTES) {
+    const value = stringAt(strings, at / VIEW_BYTES);
     fields.setInt32(at, value.length, true);
     views.set(value.length > INLINE_BYTES ? value.subarray(0, 4) : value, at + 4);
-    if (value.length <= INLINE_BYTES) return;
+    if (value.length <= INLINE_BYTES) continue;
     fields.setInt32(at + 12, offset, true);
     offset += value.length;
-  });
-  return [views, joinBytes(values.filter(({ length }) => length > INLINE_BYTES))];
+    long.push(value);
+  }
+  return [views, joinBytes(long)];
 }
 
 /** The buffers that follow the validity bitmap. */
 export function valueBuffers(type: DataType, parts: Values[]): (Uint8Array | Uint8Array[])[] {
-  if (!Array.isArray(parts[0]) && type.id !== Type.Bool) return [parts as Uint8Array[]];
-  const values = joinValues(parts);
-  if (!Array.isArray(values)) return [packBits(values)];
-  if (flatLayout(type)!.kind === 'views') return viewBuffers(values);
-  const offsets = new Int32Array(values.length + 1);
-  values.forEach(({ length }, index) => (offsets[index + 1] = offsets[index]! + length));
-  return [offsetBytes(type, offsets), joinBytes(values)];
+  if (type.id === Type.Bool) return [packBits(joinValues(parts) as Uint8Array)];
+  if (!('spans' in parts[0]!)) return [parts as Uint8Array[]];
+  if (flatLayout(type)!.kind === 'views') return viewBuffers(joinValues(parts) as Strings);
+  const { data, spans } = joinStrings(parts as Strings[]);
+  const offsets = new Int32Array(spans.length / 2 + 1);
+  for (let at = 1; at < offsets.length; at++) offsets[at] = spans[2 * at - 1]!;
+  return [offsetBytes(type, offsets), data];
 }

@@ -119,6 +119,7 @@ function fieldOf(
     // An extension type gives a meaning to one storage type.
     for (const key of [EXTENSION_NAME, EXTENSION_METADATA]) metadata.delete(key);
   }
+  const isBytes = element.type === 'BYTE_ARRAY' && ![Type.Decimal, Type.Null].includes(type.id);
   return {
     name: element.name,
     nullable: element.repetition_type === 'OPTIONAL' || type.id === Type.Null,
@@ -126,7 +127,7 @@ function fieldOf(
     children: children.map(({ field }) => field),
     metadata,
     // As in pyarrow, only text and bytes become dictionaries again.
-    dictionary: element.type === 'BYTE_ARRAY' ? recorded?.dictionary : undefined,
+    dictionary: isBytes ? recorded?.dictionary : undefined,
   };
 }
 

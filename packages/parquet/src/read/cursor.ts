@@ -14,11 +14,10 @@ import {
   type PageParts,
 } from './pages.js';
 import { areAll } from './runs.js';
-import { type Values } from './values.js';
+import { SPAN_BYTES, type Strings } from './strings.js';
+import { sliceValues, type Values } from './values.js';
 
 export const INDEX_BYTES = 4;
-/** What a view of one string takes. */
-export const VIEW_BYTES = 100;
 
 /** Levels, and a value, for each entry. */
 export interface Entries {
@@ -43,9 +42,8 @@ export interface Cursor {
 /** A page's values are decoded only once they are wanted. */
 interface Loaded {
   page: Page;
-  parts: PageParts;
   repetitions: Uint8Array;
-  entries?: Entries;
+  content: PageParts | Entries;
 }
 
 /** Turns a chunk's values into indices, as the bytes of int32 values. */
@@ -53,7 +51,7 @@ export interface Categories {
   /** The index of each value of the dictionary page. */
   listed: Uint8Array;
   /** For the values of a page that does not use the dictionary page. A null gets any index. */
-  indicesOf(values: readonly Uint8Array[]): Uint8Array;
+  indicesOf(values: Strings): Uint8Array;
 }
 
 const constants = new Map<number, WeakRef<ArrayBuffer>>();
@@ -70,7 +68,7 @@ function constantLevels(level: number, count: number): Uint8Array {
 /** With `categories`, the values are indices into them. */
 export function openCursor(chunk: Chunk, categories?: Categories): Cursor {
   const { bytes, leaf } = chunk;
-  const unit = categories ? INDEX_BYTES : leaf.valueWidth || 1;
+  const unit = categories ? INDEX_BYTES : leaf.valueWidth;
   /** The next entry, and the rows that start before it. */
   let [entry, started] = [0, 0];
   let held: Loaded | undefined;
@@ -90,10 +88,14 @@ export function openCursor(chunk: Chunk, categories?: Categories): Cursor {
       leaf.depth === 0
         ? constantLevels(0, page.count)
         : expandLevels(chunk, page, parts.repetition, leaf.depth);
-    return { page, parts, repetitions };
+    return { page, repetitions, content: parts };
   }
 
-  async function decode({ page, parts, repetitions }: Loaded, fetch: Fetch): Promise<Entries> {
+  async function decode(
+    { page, repetitions, content: parts }: Loaded,
+    fetch: Fetch,
+  ): Promise<Entries> {
+    if ('values' in parts) return parts;
     const known = usesDictionary(page)
       ? (categories?.listed ?? (await dictionary(fetch)))
       : undefined;
@@ -105,7 +107,8 @@ export function openCursor(chunk: Chunk, categories?: Categories): Cursor {
     const own = isFull
       ? valuesOf(typed, page, parts.encoded, page.count, known)
       : entryValues(typed, page, parts.encoded, definitions, known);
-    const values = categories && !known ? categories.indicesOf(own as Uint8Array[]) : own;
+    const values = categories && !known ? categories.indicesOf(own as Strings) : own;
+    if (page.first + page.count === chunk.count) listed = undefined;
     return { repetitions, definitions, values: [values], isFull };
   }
 
@@ -133,14 +136,12 @@ export function openCursor(chunk: Chunk, categories?: Categories): Cursor {
       for (; to >= 0 && started < row; started++) to = repetitions.indexOf(0, to + 1);
       if (to < 0) to = page.count;
       if (parts && to > from) {
-        const { definitions, values, isFull } = (held.entries ??= await decode(held, fetch));
+        const { definitions, values, isFull } = (held.content = await decode(held, fetch));
         parts.push({
           isFull,
           repetitions: repetitions.subarray(from, to),
           definitions: definitions.subarray(from, to),
-          values: values.map((own) =>
-            Array.isArray(own) ? own.slice(from, to) : own.subarray(from * unit, to * unit),
-          ),
+          values: values.map((own) => sliceValues(own, unit, from, to)),
         });
       }
       entry = page.first + to;
@@ -150,7 +151,7 @@ export function openCursor(chunk: Chunk, categories?: Categories): Cursor {
   }
 
   const bytesIn = (page?: Page): number =>
-    page ? page.decodedBytes + page.count * (leaf.valueWidth || VIEW_BYTES) : 0;
+    page ? page.decodedBytes + page.count * (leaf.valueWidth || SPAN_BYTES) : 0;
 
   return {
     dictionary,

@@ -4,7 +4,7 @@ import type { Chunk, Page } from './chunks.js';
 import { decompress } from './codecs.js';
 import { crc32 } from './node.js';
 import { parsing, unsupported } from './errors.js';
-import { areAll, bitsFor, countOf, forEachRun, type Runs } from './runs.js';
+import { areAll, bitsFor, countOf, expandRuns, type Runs } from './runs.js';
 import {
   decodeValues,
   gather,
@@ -98,15 +98,7 @@ export function noteRows(chunk: Chunk, page: Page, { repetition }: PageParts): v
 }
 
 export function expandLevels(chunk: Chunk, page: Page, runs: Runs, most: number): Uint8Array {
-  return inPage(chunk, page, () => {
-    const levels = new Uint8Array(runs.count);
-    forEachRun(runs, (level, from, to) => {
-      if (level > most) throw new RangeError('A level is too high.');
-      if (to === from + 1) levels[from] = level;
-      else levels.fill(level, from, to);
-    });
-    return levels;
-  });
+  return inPage(chunk, page, () => expandRuns(runs, new Uint8Array(runs.count), most));
 }
 
 export function usesDictionary({ encoding }: Page): boolean {
@@ -150,13 +142,12 @@ export function entryValues(
   dictionary?: Values,
 ): Values {
   const { leaf } = chunk;
+  const picks = new Int32Array(page.count);
   let count = 0;
-  for (let at = 0; at < page.count; at++) if (definitions[at] === leaf.defined) count++;
+  for (let at = 0; at < page.count; at++)
+    picks[at] = definitions[at] === leaf.defined ? count++ : -1;
   const values = valuesOf(chunk, page, encoded, count, dictionary);
-  if (count === page.count) return values;
-  let next = 0;
-  const picks = Int32Array.from(definitions, (level) => (level === leaf.defined ? next++ : -1));
-  return gather(values, leaf.valueWidth, picks);
+  return count === page.count ? values : gather(values, leaf.valueWidth, picks);
 }
 
 /** `stored` is the body of the chunk's dictionary page. */

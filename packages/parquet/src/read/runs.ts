@@ -65,8 +65,16 @@ export function forEachRun(runs: Runs, run: Visitor['run']): void {
 }
 
 export function countOf(runs: Runs, value: number): number {
+  const { bytes, bits } = runs;
   let count = 0;
-  forEachRun(runs, (found, from, to) => void (count += found === value ? to - from : 0));
+  walk(runs, {
+    run: (found, from, to) => void (count += found === value ? to - from : 0),
+    packed(at, from, to) {
+      for (let bit = 0; bit < (to - from) * bits; bit += bits) {
+        if (numberAt(bytes, at, bit, bits) === value) count++;
+      }
+    },
+  });
   return count;
 }
 
@@ -74,20 +82,31 @@ export function areAll(runs: Runs, value: number): boolean {
   return countOf(runs, value) === runs.count;
 }
 
-export function expandRuns<T extends Uint8Array | Uint32Array>(runs: Runs, into: T): T {
+/** Refuses a number above `most`. */
+export function expandRuns<T extends Uint8Array | Uint32Array>(
+  runs: Runs,
+  into: T,
+  most: number,
+): T {
   const { bytes, bits } = runs;
   const [view, mask] = [viewOf(bytes), (1 << bits) - 1];
+  const tooHigh = (): Error => new RangeError('A number is too high.');
   walk(runs, {
-    run: (value, from, to) => into.fill(value, from, to),
+    run(value, from, to) {
+      if (value > most) throw tooHigh();
+      into.fill(value, from, to);
+    },
     packed(at, from, to) {
-      let [index, bit] = [from, 0];
       // One load holds a number of up to 25 bits, wherever in a byte it starts.
-      const loadable =
-        bits > 25 ? 0 : Math.min(to, from + Math.floor((8 * (bytes.length - at - 4)) / bits));
-      for (; index < loadable; index++, bit += bits) {
-        into[index] = (view.getInt32(at + (bit >>> 3), true) >>> (bit & 7)) & mask;
+      const loadable = bits > 25 ? 0 : from + Math.floor((8 * (bytes.length - at - 4)) / bits);
+      for (let index = from, bit = 0; index < to; index++, bit += bits) {
+        const value =
+          index < loadable
+            ? (view.getInt32(at + (bit >>> 3), true) >>> (bit & 7)) & mask
+            : numberAt(bytes, at, bit, bits) >>> 0;
+        if (value > most) throw tooHigh();
+        into[index] = value;
       }
-      for (; index < to; index++, bit += bits) into[index] = numberAt(bytes, at, bit, bits);
     },
   });
   return into;

@@ -5,9 +5,10 @@ import { contextOf, indexAt } from '@tensorcat/core/internal';
 import { assemble, type Decoded } from './assemble.js';
 import { forOnePass, WINDOW_BYTES, windowOn, type Chunk, type Fetch } from './chunks.js';
 import { leavesOf, type ColumnNode, type Leaf } from './columns.js';
-import { INDEX_BYTES, openCursor, VIEW_BYTES, type Cursor } from './cursor.js';
+import { INDEX_BYTES, openCursor, type Cursor } from './cursor.js';
 import { dictionaryOf, type Dictionary } from './dictionaries.js';
 import { chunksFor } from './footer.js';
+import type { Strings } from './strings.js';
 import type { ParquetFile } from './types.js';
 
 const MOST_BATCH_BYTES = 2 ** 22;
@@ -16,6 +17,10 @@ const LEAST_BATCH_BYTES = 2 ** 18;
 const BATCH_SHARE = 1 / 24;
 /** Of the memory budget, for the pages that are kept between two reads. */
 const KEPT_SHARE = 1 / 4;
+/** What one string takes beyond its bytes, at most, while its batch is made. */
+const STRING_BYTES = 100;
+/** More leaves than this share one window on the file. */
+const MOST_WINDOWS = 64;
 
 interface Reading {
   stored: Chunk;
@@ -42,9 +47,9 @@ async function rowBytesOf(
   const { leaf, plainBytes, count, rows } = stored;
   const width = dictionary ? INDEX_BYTES : leaf.valueWidth;
   if (width > 0) return Math.max(count / rows, items) * width;
-  const listed = ((await cursor.dictionary(fetch)) ?? []) as Uint8Array[];
-  const mean = listed.reduce((sum, { length }) => sum + length, 0) / (listed.length || 1);
-  return (Math.max(plainBytes, mean * count) + VIEW_BYTES * Math.max(count, items * rows)) / rows;
+  const listed = (await cursor.dictionary(fetch)) as Strings | undefined;
+  const mean = listed?.spans.length ? (2 * listed.data.length) / listed.spans.length : 0;
+  return (Math.max(plainBytes, mean * count) + STRING_BYTES * Math.max(count, items * rows)) / rows;
 }
 
 /** About what a chunk takes in Arrow's layout, by the footer alone. */
@@ -100,9 +105,11 @@ export function createTable(file: ParquetFile): Table {
     const readings = new Map<Leaf, [Reading, Fetch]>();
     const groupRows = starts[group + 1]! - starts[group]!;
     let perRow = 1;
-    for (const [{ leaf, field }, items] of columns.flatMap((column) => leafNodes(column))) {
+    const nodes = columns.flatMap((column) => leafNodes(column));
+    for (const [{ leaf, field }, items] of nodes) {
       const stored = chunksFor(file, leaf)[group]!;
-      const fetch = stored.end - stored.start < WINDOW_BYTES ? shared : windowOn(bytes, options);
+      const shares = nodes.length > MOST_WINDOWS || stored.end - stored.start < WINDOW_BYTES;
+      const fetch = shares ? shared : windowOn(bytes, options);
       const dictionary = field.dictionary && (await dictionaryOf(stored, field, options));
       let reading = takeReading(leaf);
       if (reading?.stored !== stored) {

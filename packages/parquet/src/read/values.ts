@@ -6,18 +6,22 @@ import type { Encoding } from 'hyparquet/src/types.js';
 import type { Leaf } from './columns.js';
 import { TIME_UNITS } from './leaf-types.js';
 import { expandRuns, flagsOf } from './runs.js';
+import { joinStrings, SPAN_BYTES, stringAt, stringsOf, type Strings } from './strings.js';
 
-/** Values of one width end to end, or else a view of each. */
-export type Values = Uint8Array | Uint8Array[];
+/** Values of one width end to end, or else of any lengths. */
+export type Values = Uint8Array | Strings;
 
 export const JULIAN_1970 = 2_440_588n;
 export const DAY_NANOSECONDS = 86_400_000_000_000n;
 
 export function joinValues(parts: Values[]): Values {
   if (parts.length === 1) return parts[0]!;
-  return Array.isArray(parts[0])
-    ? (parts as Uint8Array[][]).flat()
-    : joinBytes(parts as Uint8Array[]);
+  return 'spans' in parts[0]! ? joinStrings(parts as Strings[]) : joinBytes(parts as Uint8Array[]);
+}
+
+export function sliceValues(values: Values, width: number, from: number, to: number): Values {
+  if ('spans' in values) return { ...values, spans: values.spans.subarray(2 * from, 2 * to) };
+  return values.subarray(from * width, to * width);
 }
 
 export function take(bytes: Uint8Array, at: number, length: number): Uint8Array {
@@ -34,11 +38,15 @@ function plain({ element, width }: Leaf, bytes: Uint8Array, count: number): Valu
   if (element.type === 'BOOLEAN') return flagsOf(bytes, count);
   if (width) return take(bytes, 0, count * width);
   const view = viewOf(bytes);
-  const values: Uint8Array[] = [];
-  for (let at = 0; values.length < count; at += 4 + values.at(-1)!.length) {
-    values.push(take(bytes, at + 4, view.getUint32(at, true)));
+  // Each value follows its length, so this checks `count` before it is used.
+  take(bytes, 0, 4 * count);
+  const spans = new Int32Array(2 * count);
+  let end = 0;
+  for (let at = 0; at < spans.length; at += 2) {
+    spans[at] = end + 4;
+    spans[at + 1] = end += 4 + view.getUint32(end, true);
   }
-  return values;
+  return { data: take(bytes, 0, end), spans };
 }
 
 function joinStreams(bytes: Uint8Array, count: number, width: number): Uint8Array {
@@ -60,7 +68,7 @@ function deltas({ width }: Leaf, encoding: Encoding, bytes: Uint8Array, count: n
   const values: Uint8Array[] = [];
   (encoding === 'DELTA_BYTE_ARRAY' ? deltaByteArray : deltaLengthByteArray)(reader, count, values);
   take(bytes, 0, reader.offset);
-  if (!width) return values;
+  if (!width) return stringsOf(values);
   if (values.some(({ length }) => length !== width)) throw new RangeError('A width is wrong.');
   return joinBytes(values);
 }
@@ -75,12 +83,7 @@ function physical(
   if (encoding === 'PLAIN') return plain(leaf, bytes, count);
   if (encoding === 'BYTE_STREAM_SPLIT' && leaf.width) return joinStreams(bytes, count, leaf.width);
   if (encoding === 'RLE' && type === 'BOOLEAN') {
-    const flags = expandRuns(
-      { bytes: takePrefixed(bytes, 0), bits: 1, count },
-      new Uint8Array(count),
-    );
-    if (flags.some((flag) => flag > 1)) throw new RangeError('A boolean is neither 0 nor 1.');
-    return flags;
+    return expandRuns({ bytes: takePrefixed(bytes, 0), bits: 1, count }, new Uint8Array(count), 1);
   }
   const isDelta =
     encoding === 'DELTA_BINARY_PACKED'
@@ -98,7 +101,8 @@ function convert(leaf: Leaf, values: Values, count: number): Values {
   const result = new Uint8Array(count * width);
   if (type.id === Type.Decimal) {
     for (let index = 0; index < count; index++) {
-      const own = Array.isArray(values) ? values[index]! : take(values, index * stored, stored);
+      const own =
+        'spans' in values ? stringAt(values, index) : take(values, index * stored, stored);
       const digits = isBigEndian ? own.toReversed() : own;
       if (digits.at(-1)! > 127) result.fill(255, index * width, (index + 1) * width);
       result.set(digits.subarray(0, width), index * width);
@@ -133,14 +137,17 @@ export function decodeValues(
   bytes: Uint8Array,
   count: number,
 ): Values | undefined {
-  if (count === 0) return leaf.valueWidth > 0 ? NO_BYTES : [];
+  if (count === 0) return leaf.valueWidth > 0 ? NO_BYTES : stringsOf([]);
   const values = physical(leaf, encoding, bytes, count);
   return values && convert(leaf, values, count);
 }
 
 /** Copies value `picks[i]` to place i. A negative pick leaves zeros, or no bytes. */
 export function gather(values: Values, width: number, picks: Int32Array): Values {
-  if (Array.isArray(values)) return Array.from(picks, (pick) => values[pick] ?? NO_BYTES);
+  if ('spans' in values) {
+    const { buffer } = gather(bytesOf(values.spans), SPAN_BYTES, picks) as Uint8Array;
+    return { ...values, spans: new Int32Array(buffer) };
+  }
   const result = new Uint8Array(picks.length * width);
   if (width % 4 === 0) {
     const [from, to] = [viewOf(values), new Int32Array(result.buffer)];
@@ -159,17 +166,19 @@ export function gather(values: Values, width: number, picks: Int32Array): Values
   return result;
 }
 
+/** The indices of a page into a dictionary of `size` values. */
+export function indicesIn(bytes: Uint8Array, count: number, size: number): Uint32Array {
+  const runs = { bytes: bytes.subarray(1), bits: bytes[0]!, count };
+  return count > 0 ? expandRuns(runs, new Uint32Array(count), size - 1) : new Uint32Array(0);
+}
+
 export function lookUp(leaf: Leaf, dictionary: Values, bytes: Uint8Array, count: number): Values {
   const width = leaf.valueWidth;
-  const size = dictionary.length / (width || 1);
-  const indices = new Uint32Array(count);
-  if (count > 0) expandRuns({ bytes: bytes.subarray(1), bits: bytes[0]!, count }, indices);
-  const view = width === 4 ? viewOf(dictionary as Uint8Array) : undefined;
-  for (let at = 0; at < count; at++) {
-    const index = indices[at]!;
-    if (index >= size) throw new RangeError('An index is outside the dictionary.');
-    // A value of four bytes takes the place of its index.
-    if (view) indices[at] = view.getInt32(4 * index, true);
-  }
-  return view ? bytesOf(indices) : gather(dictionary, width, new Int32Array(indices.buffer));
+  const size = 'spans' in dictionary ? dictionary.spans.length / 2 : dictionary.length / width;
+  const indices = indicesIn(bytes, count, size);
+  if (width !== 4) return gather(dictionary, width, new Int32Array(indices.buffer));
+  // A value of four bytes takes the place of its index.
+  const view = viewOf(dictionary as Uint8Array);
+  for (let at = 0; at < count; at++) indices[at] = view.getInt32(4 * indices[at]!, true);
+  return bytesOf(indices);
 }
