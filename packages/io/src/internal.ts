@@ -25,3 +25,4 @@ export { driverFor, listFormats, listOutputFormats, resolveFormat } from './form
 export { formatBytes } from './output/format-bytes.js';
 export { parseLocation } from './stores/location.js';
 export { openBytes } from './stores/open-bytes.js';
+export { anyOf, unlessAborted } from './stores/waiting.js';

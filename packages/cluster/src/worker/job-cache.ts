@@ -1,6 +1,7 @@
 // A worker fetches a job's plan once, and keeps its inputs open while ranges of it keep coming.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createContext, type Context } from '@tensorcat/core';
+import { anyOf, unlessAborted } from '@tensorcat/io/internal';
 import type { Job, Queue } from 'bullmq';
 import { isCancelled, jobCancelled, type JobData } from '../job.js';
 import { invalidJob, parseJobData } from '../validate.js';
@@ -31,8 +32,7 @@ export interface JobCache {
 interface Entry {
   job: Promise<OpenJob>;
   stop: AbortController;
-  /** Rejects each call of `use` that is under way. */
-  users: Set<(reason: unknown) => void>;
+  users: number;
   idle?: NodeJS.Timeout;
 }
 
@@ -57,11 +57,10 @@ export function createJobCache({ queue, roots, memory, checkReach }: TaskContext
   /** The entry goes when it is stopped. Nothing waits for work on it, which might never end. */
   function add(id: string): Entry {
     const stop = new AbortController();
-    const entry: Entry = { job: open(id, stop), stop, users: new Set() };
+    const entry: Entry = { job: open(id, stop), stop, users: 0 };
     entry.job.catch((error: unknown) => stop.abort(error));
     stop.signal.addEventListener('abort', () => {
       entries.delete(id);
-      for (const reject of entry.users) reject(stop.signal.reason);
       entry.job.then((job) => job.close()).catch(() => undefined);
     });
     entries.set(id, entry);
@@ -69,18 +68,15 @@ export function createJobCache({ queue, roots, memory, checkReach }: TaskContext
   }
 
   return {
-    use: (id, work) =>
-      new Promise((resolve, reject) => {
-        const entry = entries.get(id) ?? add(id);
-        const { job, stop, users } = entry;
-        clearTimeout(entry.idle);
-        users.add(reject);
-        const done = job.then(work).then(resolve, reject);
-        void done.then(() => {
-          users.delete(reject);
-          if (users.size === 0) entry.idle = setTimeout(() => stop.abort(), IDLE_MS).unref();
-        });
-      }),
+    use(id, work) {
+      const entry = entries.get(id) ?? add(id);
+      const { job, stop } = entry;
+      clearTimeout(entry.idle);
+      entry.users++;
+      return unlessAborted(job.then(work), anyOf(stop.signal)).finally(() => {
+        if (--entry.users === 0) entry.idle = setTimeout(() => stop.abort(), IDLE_MS).unref();
+      });
+    },
     close: () => entries.forEach(({ stop }) => stop.abort()),
   };
 }

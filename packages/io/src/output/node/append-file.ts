@@ -43,6 +43,7 @@ type LockedFile = OpenFile & GrowingFile & { lock: Lock };
 const FOR_PARQUET =
   'Add the new rows to its folder as one more file, or name it as the first input and the output of concat, with `force: true`.';
 
+/** Rows are appended from one dataset to one file. */
 export async function appendToFile(
   [file]: readonly OutputFile[],
   task: WriteTask,
@@ -109,21 +110,16 @@ async function create(
   const count = spec?.shape[0] ?? rows.rows ?? rows.entries[0]!.spec!.shape[0]!;
   const appended = { rows: count, totalRows: count, dtype: spec?.dtype, shape: spec?.shape };
   const format = driver.name;
+  const writing = { ...task, format };
   const dataset = rows.table ? (await loadArrow()).asGrowingTable(rows) : rows;
   const file = { location: target.name, dataset };
   if (task.dryRun) {
-    const { size = await dataBytesOf(rows), unstoredMetadata } = await encodeFile(
-      file,
-      { ...task, format },
-      task.context,
-    );
+    const encoded = await encodeFile(file, writing, task.context);
+    const { size = await dataBytesOf(rows), unstoredMetadata } = encoded;
     return { format, size, resumedBytes: 0, unstoredMetadata, appended };
   }
-  const [written] = await writeMembers([{ ...target, store: fileStoreHolding(lock), file }], {
-    ...task,
-    format,
-  });
-  return { ...written!, appended };
+  const member = { ...target, store: fileStoreHolding(lock), file };
+  return { ...(await writeMembers([member], writing))[0]!, appended };
 }
 
 function growingFileOf(file: OpenFile, task: WriteTask): GrowingFile {

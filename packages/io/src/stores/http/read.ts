@@ -2,7 +2,7 @@
 // refuse HEAD. Where ranges are not to be had, the object is read like a pipe.
 import type { ByteSource } from '@tensorcat/core';
 import pLimit from 'p-limit';
-import { createPipe, type ChunkSupply, type Pipe } from '../pipe/pipe.js';
+import { createPipe, type Pipe } from '../pipe/pipe.js';
 import { withReadAhead } from '../remote/read-ahead.js';
 import { HEAD_BYTES, type OpenBytesOptions } from '../store.js';
 import { downloadRange, downloadWhole } from './download.js';
@@ -41,11 +41,8 @@ async function openWhole(
 ): Promise<Pipe> {
   const stop = new AbortController();
   const chunks = downloadWhole(remote, leastSize, stop.signal);
-  const cancel = (): void => stop.abort(signal?.reason);
   const next = async (): Promise<Uint8Array | undefined> => (await chunks.next()).value;
-  const supply: ChunkSupply = { name: remote.name, context, next, cancel };
-  const pipe = createPipe(supply);
+  const pipe = createPipe({ name: remote.name, context, next, cancel: () => stop.abort() });
   await pipe.peek(1, { signal });
-  supply.origin = originOf(remote);
-  return pipe;
+  return Object.assign(pipe, { origin: originOf(remote) });
 }

@@ -1,18 +1,13 @@
 // Bytes that come once, front to back: a pipe, or the answer of a server that ignores ranges.
 // They are copied to scratch space, where they can be read in any order.
 import type { ByteSource, Context, Origin, ReadOptions } from '@tensorcat/core';
-import { contextOf } from '@tensorcat/core/internal';
+import { coalesceWrites, contextOf } from '@tensorcat/core/internal';
 import { unlessAborted } from '../waiting.js';
 import { undoOnFailure } from '../write-errors.js';
-
-/** Chunks are small, and each write to the spool is a trip through the thread pool. */
-const SPOOL_BLOCK_BYTES = 2 ** 20;
 
 export interface ChunkSupply {
   name: string;
   context?: Context;
-  /** May be set once the first chunk has come. */
-  origin?: Origin;
   /** The next chunk, or undefined at the end. Calls never overlap. */
   next(): Promise<Uint8Array | undefined>;
   /** Lets go of the source, and makes a waiting `next` settle. */
@@ -20,7 +15,8 @@ export interface ChunkSupply {
 }
 
 /** Peek as often as needed, so that a wrong format is refused early. Then spool it, or close it. */
-export interface Pipe extends Pick<ChunkSupply, 'name' | 'origin' | 'context'> {
+export interface Pipe extends Pick<ChunkSupply, 'name' | 'context'> {
+  origin?: Origin;
   /** The first `length` bytes, or all there are. They stay in memory. */
   peek(length: number, options?: ReadOptions): Promise<Uint8Array>;
   spool(options?: ReadOptions): Promise<ByteSource>;
@@ -29,68 +25,38 @@ export interface Pipe extends Pick<ChunkSupply, 'name' | 'origin' | 'context'> {
 
 export function createPipe(supply: ChunkSupply): Pipe {
   const { name, context } = supply;
+  const close = async (): Promise<void> => supply.cancel();
+  const next = ({ signal = context?.signal }: ReadOptions = {}): Promise<Uint8Array | undefined> =>
+    undoOnFailure(() => unlessAborted(supply.next(), signal), close);
   let head = new Uint8Array(0);
-  let held = 0;
-  const { memory, scratch: account } = contextOf(supply);
-  const share = memory.share();
-
-  function cancel(): void {
-    share.release();
-    supply.cancel();
-  }
-
-  function hold(chunk: Uint8Array): void {
-    if (held + chunk.length > head.length) {
-      const larger = new Uint8Array(Math.max(held + chunk.length, 2 * held));
-      larger.set(head.subarray(0, held));
-      head = larger;
-      share.hold(head.length);
-    }
-    head.set(chunk, held);
-    held += chunk.length;
-  }
-
-  function fill(length: number, { signal = context?.signal }: ReadOptions = {}): Promise<void> {
-    async function take(): Promise<void> {
-      for (let chunk; held < length && (chunk = await supply.next()) && !signal?.aborted;)
-        hold(chunk);
-    }
-    return undoOnFailure(
-      () => unlessAborted(take(), signal),
-      async () => cancel(),
-    );
-  }
-
-  return {
+  const pipe: Pipe = {
     name,
     context,
-    get origin() {
-      return supply.origin;
-    },
+    close,
     async peek(length, options) {
-      await fill(length, options);
-      return head.subarray(0, Math.min(length, held));
+      for (let chunk; head.length < length && (chunk = await next(options));) {
+        const longer = new Uint8Array(head.length + chunk.length);
+        longer.set(head);
+        longer.set(chunk, head.length);
+        head = longer;
+      }
+      return head.subarray(0, length);
     },
     async spool(options) {
+      const account = contextOf(supply).scratch;
       const scratch = account.create();
-      try {
-        await fill(SPOOL_BLOCK_BYTES, options);
-        while (held > 0) {
-          // A pipe's length is known only at its end.
-          account.expect(held);
-          await scratch.write(scratch.size, head.subarray(0, held));
-          held = 0;
-          await fill(SPOOL_BLOCK_BYTES, options);
-        }
-      } catch (error) {
-        await scratch.close();
-        throw error;
-      } finally {
-        head = new Uint8Array(0);
-        cancel();
-      }
-      return { ...scratch, name, context, origin: supply.origin };
+      const { write, flush } = coalesceWrites((bytes) => {
+        // A pipe's length is known only at its end.
+        account.expect(bytes.length);
+        return scratch.write(scratch.size, bytes);
+      });
+      await undoOnFailure(async () => {
+        for (let chunk: Uint8Array | undefined = head; chunk; chunk = await next(options))
+          await write(chunk);
+        await flush();
+      }, scratch.close).finally(close);
+      return { ...scratch, name, context, origin: pipe.origin };
     },
-    close: async () => cancel(),
   };
+  return pipe;
 }
