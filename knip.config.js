@@ -32,8 +32,8 @@ export default {
   workspaces: {
     '.': { entry: ['tools/scripts/*.js'] },
     ...Object.fromEntries(readdirSync('packages').map(library)),
-    'apps/cli': { entry: ['src/{index,main,program}.ts', ...TESTS] },
-    'apps/demo': { entry: ['src/**/main.ts', 'src/web/stream-worker.ts', ...TESTS] },
+    'apps/cli': { entry: ['src/{index,internal,main,program}.ts', ...TESTS] },
+    'apps/demo': { entry: ['src/**/main.ts', ...TESTS] },
     'tools/bench': { entry: ['src/**/*.ts'] },
     'tools/checks': { entry: ['typedoc.js', ...TESTS] },
     'tools/large': { entry: ['src/*.ts', ...TESTS] },

@@ -2,8 +2,12 @@
 import { DTYPES, isDType, TensorcatError, type DType } from '@tensorcat/core';
 import { DEFAULT_MEMORY } from '@tensorcat/core/internal';
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { isJsonList, looksLikeFlag } from './terminal/flags.js';
 
 const LEAST_MEMORY = 2 ** 20;
+
+export const INPUTS =
+  'files, URLs, folders, quoted globs, @list.txt, or - for stdin; FILE#NAME selects in one';
 
 export interface InputOptions {
   select?: string;
@@ -63,6 +67,13 @@ const DTYPE_PREFIXES = new Map([
   ['u', 'uint'],
 ]);
 
+/** Undefined for a word that is no dtype. */
+export function dtypeNamed(word: string): DType | undefined {
+  const spelt = word.replace(/^[a-z]+(?=\d)/, (prefix) => DTYPE_PREFIXES.get(prefix) ?? prefix);
+  const dtype = DTYPE_WORDS.get(word) ?? spelt;
+  return isDType(dtype) ? dtype : undefined;
+}
+
 export function parseDType(text: string): DType {
   const word = text
     .trim()
@@ -73,21 +84,27 @@ export function parseDType(text: string): DType {
     const name = DTYPE_PREFIXES.get(word[0]!);
     throw new InvalidArgumentError(`That is ${name}64 in NumPy and ${name}8 elsewhere. Say which.`);
   }
-  const spelt = word.replace(/^[a-z]+(?=\d)/, (prefix) => DTYPE_PREFIXES.get(prefix) ?? prefix);
-  const dtype = DTYPE_WORDS.get(word) ?? spelt;
-  if (isDType(dtype)) return dtype;
+  const dtype = dtypeNamed(word);
+  if (dtype) return dtype;
   throw new InvalidArgumentError(`Use one of ${DTYPES.join(', ')}.`);
 }
 
 /** For a name. A second one, or a flag in its place, is a slip that would otherwise pass unseen. */
-export function parseName(text: string, previous: unknown): string {
+export function parseName(text: string, previous?: unknown): string {
   if (previous !== undefined) throw new InvalidArgumentError('Give this option once.');
-  if (!/^(--[a-z-]+|-[a-z])$/.test(text)) return text;
-  throw new InvalidArgumentError('That is a flag: the name before it is missing.');
+  if (!looksLikeFlag(text) || process.argv.some((arg) => arg.endsWith(`=${text}`))) return text;
+  throw new InvalidArgumentError('That is a flag. If it is the name, join it to its flag with =.');
 }
 
-export function listOf<T>(parse: (text: string) => T): (text: string) => T[] {
-  return (text) => text.split(',').map((item) => parse(item));
+/** Names with commas between them, or a JSON list. The option may be repeated. */
+export function parseNames(text: string, earlier: string[] | 'all' = []): string[] | 'all' {
+  if (earlier === 'all' || parseName(text).trim() === 'all') return 'all';
+  if (!isJsonList(text)) return [...earlier, ...text.split(',')];
+  try {
+    return [...earlier, ...(JSON.parse(text) as unknown[]).map(String)];
+  } catch {
+    throw new InvalidArgumentError(`Write the list as JSON, such as '["a,b","c"]'.`);
+  }
 }
 
 /** `3,1`, `[3, 1]`, `(1000, -1)` or `80%,20%`. */
@@ -119,49 +136,18 @@ export function axisOption(byDefault = 'rank - 3, or 0 below rank 4'): Option {
 export function namedAxisOption(): Option {
   const help =
     'a number, -1 for the last, or the name of a dimension (default: 0 for tables, and rank - 3 or 0 for tensors)';
-  const isName = (text: string): boolean => /^[\p{L}_]/u.test(text);
   return new Option('--axis <axis>', help).argParser((text) =>
-    isName(text) ? text : parseInteger(text),
+    /^[\p{L}_]/u.test(text) ? text : parseInteger(text),
   );
 }
 
-/** Names with commas between them. The option may be repeated. */
-function parseNames(text: string, earlier: string[] | 'all' = []): string[] | 'all' {
-  if (earlier === 'all' || parseName(text, undefined).trim() === 'all') return 'all';
-  return [...earlier, ...text.split(',')];
-}
-
-export function keepOption(): Option {
-  const help = 'take only these columns beside the tensor (default: all)';
-  return new Option('--keep <columns>', help).argParser(parseNames);
-}
-
-function allowUnfinishedOption(): Option {
+export function allowUnfinishedOption(): Option {
   const help = 'take an Arrow stream with no end marker, or a file with stray bytes at its end';
   return new Option('--allow-unfinished', help);
 }
 
-/** The flags that let a job go on where it would otherwise be refused. */
-export function addOverrideOptions(command: Command): Command {
-  return command
-    .optionsGroup('Going on after a refusal:')
-    .option('--as-given', 'take inputs that look incomplete, mixed or out of order')
-    .option(
-      '--drop-metadata <keys>',
-      'go without these metadata keys, or all that differ',
-      parseNames,
-    )
-    .option('--unsafe-cast', 'let --cast overflow and drop fractions, as NumPy does')
-    .addOption(allowUnfinishedOption())
-    .option('--no-limits', 'allow more than 10,000 inputs and 2^31 - 1 elements');
-}
-
-export function addDurableOptions(command: Command): Command {
-  return command
-    .addOption(
-      new Option('--durable', 'sync outputs to disk before they get their names (default)'),
-    )
-    .option('--no-durable', 'skip that, so that a power cut may damage them');
+export function asGivenOption(): Option {
+  return new Option('--as-given', 'take inputs that look incomplete, mixed or out of order');
 }
 
 export function jsonOption(): Option {
@@ -195,10 +181,8 @@ export function addReadingOptions(command: Command, { rows = true } = {}): Comma
   return command;
 }
 
-export function examples(
-  command: Command,
-  list: readonly (readonly [purpose: string, commandLine: string])[],
-): Command {
-  const blocks = list.map(([purpose, commandLine]) => `  # ${purpose}\n  ${commandLine}`);
+/** `lines` has a command line for each purpose. */
+export function examples(command: Command, lines: Record<string, string>): Command {
+  const blocks = Object.entries(lines).map(([purpose, line]) => `  # ${purpose}\n  ${line}`);
   return command.addHelpText('after', `\nExamples:\n${blocks.join('\n\n')}`);
 }

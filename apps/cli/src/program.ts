@@ -5,10 +5,9 @@ import { Command } from 'commander';
 import { register as registerCluster } from './cluster/register.js';
 import { register as registerFiles } from './commands/register.js';
 import { register as registerDevice } from './device/register.js';
-import { register as registerMerge } from './merge/register.js';
 import { examples } from './options.js';
 import { register as registerSee } from './see/register.js';
-import { printHelp } from './terminal/print.js';
+import { printHelp, setRunningCommand } from './terminal/print.js';
 import { printable } from './terminal/text.js';
 
 /** The whole command line. Parsing throws instead of ending the process. */
@@ -20,6 +19,7 @@ export function createProgram(): Command {
     )
     .version(manifest.version)
     .exitOverride()
+    .hook('preAction', (_program, command) => setRunningCommand(command))
     .configureOutput({
       writeOut: printHelp,
       outputError: (text, write) =>
@@ -31,14 +31,13 @@ export function createProgram(): Command {
     })
     .showHelpAfterError('Add --help for the usage.');
   registerFiles(program);
-  registerMerge(program);
   registerSee(program);
   registerCluster(program);
   registerDevice(program);
-  return examples(program, [
-    ['Join a folder of shards, with every column', 'tensorcat concat shards -o all.parquet'],
-    ['See what the result holds', 'tensorcat inspect all.parquet'],
-    ['Check it against the shards', 'tensorcat diff shards all.parquet'],
-    ['Read about a command', 'tensorcat concat --help'],
-  ]);
+  return examples(program, {
+    'Join a folder of shards, with every column': 'tensorcat concat shards -o all.parquet',
+    'See what the result holds': 'tensorcat inspect all.parquet',
+    'Check it against the shards': 'tensorcat diff shards all.parquet',
+    'Read about a command': 'tensorcat concat --help',
+  });
 }

@@ -9,7 +9,7 @@ test('the terminal demo shows the example, a verified stream, a table join and t
   expect(stdout).toContain('= float32 [1,4,2,5]');
   expect(stdout).toContain('plane 2: [[-4,-4,-4,-4,-4],[-4,-4,-4,-4,-4]]');
   expect(stdout).toMatch(
-    /verified: +every byte of 512.0 MiB\n +throughput: .+\n +peak memory: .+\n +kernel: +(native|portable)/,
+    /verified: +every byte of 512 MiB\n +throughput: .+\n +peak memory: .+\n +kernel: +(native|portable)/,
   );
   expect(stdout).toMatch(/5 rows of id, text, emb[^]+201 {2}document 201 {2}\[100.5,50.25,-201\]/);
   expect(stdout).toMatch(/DLA: not eligible[^]+DLA: eligible[^]+ran on: (CPU|GPU|DLA)/);

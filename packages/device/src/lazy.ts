@@ -63,12 +63,8 @@ function joinTile(
   options?: ReadOptions,
 ): Promise<Tensor & { ranOn: RanOn }> {
   return withStaging(length, async (staging) => {
-    const portions = await readPortions(
-      sources,
-      inputRanges(map, offset, length),
-      staging,
-      options,
-    );
+    const ranges = inputRanges(map, offset, length);
+    const portions = await readPortions(sources, ranges, staging, options);
     const matrices = portions.map((data): Tensor => ({
       dtype: 'uint8',
       shape: [rows, data.length / rows],

@@ -7,7 +7,7 @@ import {
   type Reason,
   type TensorSpec,
 } from '@tensorcat/core';
-import { describeValue } from '@tensorcat/core/internal';
+import { invalidOption } from '@tensorcat/core/internal';
 import { createCpuBackend } from './cpu.js';
 import { createTrtexecBackend, type TrtexecOptions } from './dla/trtexec.js';
 import { operatorReasons, refusal } from './reasons.js';
@@ -56,14 +56,8 @@ function hasCode(error: unknown, codes: string[]): error is TensorcatError {
 }
 
 function kindsToTry({ prefer, fallback }: SelectOptions): DeviceKind[] {
-  if (
-    !Array.isArray(prefer) ||
-    prefer.length === 0 ||
-    prefer.some((kind) => !KINDS.includes(kind))
-  ) {
-    const message = `prefer is ${describeValue(prefer)}. Give a list of "dla", "gpu" and "cpu".`;
-    throw new TensorcatError('INVALID_OPTION', message, { option: 'prefer', value: prefer });
-  }
+  if (!Array.isArray(prefer) || !prefer.length || prefer.some((kind) => !KINDS.includes(kind)))
+    throw invalidOption('prefer', prefer, 'Give a list of "dla", "gpu" and "cpu".');
   if (fallback === false) return [prefer[0]];
   const kinds = [...new Set<DeviceKind>([...prefer, 'cpu'])];
   return kinds.slice(0, kinds.indexOf('cpu') + 1);

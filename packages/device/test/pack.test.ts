@@ -110,7 +110,7 @@ test('out is filled and its padding zeroed, also when unaligned or over the tens
 
 test('refuses what a format cannot hold, and data of the wrong size', () => {
   const tensor = randomTensor('float16', [3, 2, 5]);
-  expect(() => pack(tensor, 'nchw' as any)).toThrow('Use one of chw, chw2');
+  expect(() => pack(tensor, 'nchw' as any)).toThrow("Use one of 'chw', 'chw2'");
   expect(() => pack(randomTensor('float32', [3, 2, 5]), 'chw16')).toThrow(
     'holds float16, not float32',
   );

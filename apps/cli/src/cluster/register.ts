@@ -1,17 +1,9 @@
 import { Option, type Command } from 'commander';
-import {
-  examples,
-  jsonOption,
-  memoryOption,
-  parsePositive,
-  parseSize,
-  quietOption,
-} from '../options.js';
+import { examples, jsonOption, memoryOption, parsePositive, quietOption } from '../options.js';
 import type { JobOptions } from './job.js';
 import type { WorkerCommandOptions } from './worker.js';
 
 const EXAMPLE_QUEUE = '--queue redis://queue-host:6379';
-const JOINING_COMMANDS = ['concat', 'stack', 'split', 'merge'];
 
 function queueOption(): Option {
   const help = 'the Valkey or Redis server; its password can be in TENSORCAT_QUEUE_PASSWORD';
@@ -42,10 +34,10 @@ function addWorker(program: Command): void {
     .option('--json', 'print every event on stdout, as a line of JSON')
     .addOption(quietOption())
     .action(async (options: WorkerCommandOptions) => (await import('./worker.js')).work(options));
-  examples(command, [
-    ['On a shared filesystem', `tensorcat worker ${EXAMPLE_QUEUE} --root /mnt/shared`],
-    ['On a bucket', `tensorcat worker ${EXAMPLE_QUEUE} --root s3://data/shards s3://data/merged`],
-  ]);
+  examples(command, {
+    'On a shared filesystem': `tensorcat worker ${EXAMPLE_QUEUE} --root /mnt/shared`,
+    'On a bucket': `tensorcat worker ${EXAMPLE_QUEUE} --root s3://data/shards s3://data/merged`,
+  });
 }
 
 function addJob(program: Command): void {
@@ -67,21 +59,13 @@ function addJob(program: Command): void {
   add('cancel <id>', 'stop a job and delete its partial output').action(
     async (id: string, options: JobOptions) => (await import('./job.js')).cancel(id, options),
   );
-  examples(job, [
-    ['List the jobs', `tensorcat job status ${EXAMPLE_QUEUE}`],
-    ['Follow one again', `tensorcat job attach 3f9a1c0e5b7d2468 ${EXAMPLE_QUEUE}`],
-  ]);
+  examples(job, {
+    'List the jobs': `tensorcat job status ${EXAMPLE_QUEUE}`,
+    'Follow one again': `tensorcat job attach 3f9a1c0e5b7d2468 ${EXAMPLE_QUEUE}`,
+  });
 }
 
 export function register(program: Command): void {
-  for (const command of program.commands) {
-    if (!JOINING_COMMANDS.includes(command.name())) continue;
-    command
-      .option('--queue <url>', 'hand the job to the workers of this Valkey or Redis server')
-      .option('--detach', "with --queue: print the job's id and leave it running")
-      .option('--range-size <size>', 'with --queue: the unit of work (default: 64M)', parseSize)
-      .option('--store-urls', 'with --queue: let it store presigned URLs, or any with a query');
-  }
   addWorker(program);
   addJob(program);
 }

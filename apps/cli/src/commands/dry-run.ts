@@ -1,24 +1,11 @@
-import type { Forecast, JobResult } from '@tensorcat/io';
+// The plans that --dry-run prints.
+import type { Forecast, JobResult, MergedName, MergeResult } from '@tensorcat/io';
 import { formatBytes } from '@tensorcat/io/internal';
-import { printJson, printResult, type PrintOptions } from '../terminal/print.js';
+import { printResult } from '../terminal/print.js';
 import { describeResult } from '../terminal/text.js';
 
-/** Prints the plan, as JSON or through `printPlan`, and then fails where the real run would. */
-export function printForecast(
-  plan: object,
-  { obstacle, ...forecast }: Forecast,
-  { json, quiet }: PrintOptions,
-  printPlan: () => void,
-): void {
-  const { disks } = forecast;
-  const fits = disks[0] && disks.every(({ neededBytes, freeBytes }) => neededBytes <= freeBytes);
-  if (json) printJson({ dryRun: true, ...plan, ...forecast, freeBytes: disks[0]?.freeBytes, fits });
-  else if (!quiet) printPlan();
-  if (obstacle) throw obstacle;
-}
-
 /** The disk of `output` goes without a name. */
-export function printDisks({ scratchBytes, disks }: Forecast, output: string | undefined): void {
+function printDisks({ scratchBytes, disks }: Forecast, output: string | undefined): void {
   if (scratchBytes > 0) printResult(`Temporary data: ${formatBytes(scratchBytes)}`);
   if (disks.length === 0) printResult('Disk: the free space cannot be known');
   for (const { location, neededBytes, freeBytes } of disks) {
@@ -30,7 +17,7 @@ export function printDisks({ scratchBytes, disks }: Forecast, output: string | u
 }
 
 /** Rows of three cells. `padFirst` aligns the first. */
-export function printColumns(rows: readonly string[][], padFirst: 'padStart' | 'padEnd'): void {
+function printColumns(rows: readonly string[][], padFirst: 'padStart' | 'padEnd'): void {
   const [first, second] = [0, 1].map((at) =>
     rows.reduce((most, row) => Math.max(most, row[at]!.length), 0),
   );
@@ -38,11 +25,7 @@ export function printColumns(rows: readonly string[][], padFirst: 'padStart' | '
     printResult(`${key![padFirst](first!)}  ${spec!.padEnd(second!)}  ${name}`);
 }
 
-export function printDryRun(plan: JobResult, forecast: Forecast, options: PrintOptions): void {
-  printForecast(plan, forecast, options, () => printPlan(plan, forecast));
-}
-
-function printPlan(plan: JobResult, forecast: Forecast): void {
+export function printPlan(plan: JobResult, forecast: Forecast): void {
   const rows = [
     ['Offset', plan.rows === undefined ? 'Tensor' : 'Table', plan.parts ? 'Part' : 'Input'],
     ...(plan.parts ?? plan.inputs).map((item) => [
@@ -58,4 +41,28 @@ function printPlan(plan: JobResult, forecast: Forecast): void {
   printResult(
     `Would write ${plan.output}: ${describeResult(plan)}, axis ${plan.axis}, ${plan.format}, ${size}${packing}`,
   );
+}
+
+function formatRule(rule: MergedName['rule']): string {
+  if (typeof rule === 'string') return rule;
+  if (typeof rule === 'number') return `axis ${rule}`;
+  const { axis, sections, replicas, length } = rule;
+  const details = [
+    sections && ` in ${sections.join(':')}`,
+    replicas && `, replicas ${[replicas].flat().join(':')}`,
+    length && `, length ${length}`,
+  ];
+  return `axis ${axis}${details.join('')}`;
+}
+
+export function printMergePlan({ entries, files }: MergeResult, forecast: Forecast): void {
+  const rows = entries.map((entry) => [formatRule(entry.rule), describeResult(entry), entry.name]);
+  printColumns([['Rule', 'Tensor', 'Name'], ...rows], 'padEnd');
+  printDisks(forecast, forecast.disks[0]?.location);
+  for (const { location, bytes } of files) {
+    const size = `${formatBytes(bytes)} (${bytes} bytes)`;
+    printResult(
+      `Would write ${location}: ${forecast.atLeast ? 'a size not known beforehand' : size}`,
+    );
+  }
 }

@@ -1,9 +1,23 @@
 // From a command's flags to the library's options, and the flags that cannot work together.
 import { isatty } from 'node:tty';
 import { DEFAULT_MEMORY } from '@tensorcat/core/internal';
+import type { Cut, JoinFilesOptions, MergeFilesOptions } from '@tensorcat/io';
 import { parseLocation } from '@tensorcat/io/internal';
 import { usageError } from '../options.js';
-import type { JobFlags } from './types.js';
+import type { PrintOptions } from '../terminal/print.js';
+
+/** The flags of register.ts, as commander parses them. Most are the library's options. */
+export interface JobFlags
+  extends Omit<JoinFilesOptions, 'backend'>, Cut, Omit<MergeFilesOptions, 'axis'>, PrintOptions {
+  output: string;
+  unsafeCast?: boolean;
+  batchSize?: number;
+  maxShardSize?: number;
+  backend?: 'cpu' | 'gpu' | 'dla';
+  queue?: string;
+  detach?: boolean;
+  rangeSize?: number;
+}
 
 /** Adds the options whose flags have other names. */
 export function optionsOf(args: readonly string[], flags: JobFlags): JobFlags {

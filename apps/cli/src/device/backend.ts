@@ -3,6 +3,7 @@ import { activeKernel, isTensorcatError, type RanOn } from '@tensorcat/core';
 import { DEFAULT_MEMORY } from '@tensorcat/core/internal';
 import { concatSourcesOn, selectBackend, type DeviceKind, type Fallback } from '@tensorcat/device';
 import type { JobBackend } from '@tensorcat/io';
+import type { JobFlags } from '../commands/flags.js';
 import { warnUnless } from '../terminal/print.js';
 
 const ORDER: readonly DeviceKind[] = ['dla', 'gpu', 'cpu'];
@@ -25,11 +26,7 @@ function describePlace({ backend, device, software }: RanOn): string {
 /** Warns of the fallbacks that follow from the plan at once, and of those from failures as they come. */
 export async function openDevice(
   kind: DeviceKind,
-  {
-    fallback,
-    memory = DEFAULT_MEMORY,
-    quiet,
-  }: { fallback?: boolean; memory?: number; quiet?: boolean },
+  { fallback, memory = DEFAULT_MEMORY, quiet }: JobFlags,
 ): Promise<Device> {
   const fallbacks: Fallback[] = [];
   const backend = await selectBackend({

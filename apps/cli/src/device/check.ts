@@ -8,8 +8,7 @@ import {
 import { openBytes } from '@tensorcat/io/internal';
 import { usageError } from '../options.js';
 import { printJson, printResult } from '../terminal/print.js';
-import { countOf } from '../terminal/text.js';
-import { shellCommand } from './job-folder.js';
+import { countOf, shellWord } from '../terminal/text.js';
 import { isModel, withOperands, type LayerOptions } from './operands.js';
 
 export interface CheckOptions extends LayerOptions {
@@ -94,7 +93,7 @@ function* advice(report: ModelReport, location: string): Generator<string> {
         ({ name, shape }) =>
           `${name}:${shape?.map((n, dim) => n ?? (dim ? '?' : 1)).join('x') ?? '?'}`,
       )
-      .map((shape) => shellCommand(['--shape', shape]))
+      .map((shape) => `--shape ${shellWord(shape)}`)
       .join(' ');
     const how = flags.includes('?') ? ', with an extent for each ?' : '';
     yield `The DLA needs static shapes. Add those that you will build for${how}: ${flags}`;

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { activeKernel, TensorcatError, type Backend } from '@tensorcat/core';
+import { activeKernel, TensorcatError } from '@tensorcat/core';
 import { createTrtexecBackend } from '@tensorcat/device/dla';
 import { createWebGpuBackend } from '@tensorcat/device/webgpu';
 import { printJson, printResult } from '../terminal/print.js';
@@ -23,35 +23,24 @@ async function probe(name: string, look: () => string | Promise<string>): Promis
   }
 }
 
-async function using<B extends Backend>(
-  opening: Promise<B>,
-  look: (backend: B) => string,
-): Promise<string> {
-  const backend = await opening;
-  await backend.dispose();
-  return look(backend);
-}
-
 function nativeKernel(): string {
   const { name, reason = '' } = activeKernel();
   if (name === 'native') return 'in use';
   throw new TensorcatError('KERNEL_UNAVAILABLE', reason);
 }
 
-function webGpu(): Promise<string> {
-  return using(
-    createWebGpuBackend(),
-    ({ adapter: { name, software } }) =>
-      `WebGPU on ${name}${software ? ' (a software adapter, not a GPU)' : ''}`,
-  );
+async function webGpu(): Promise<string> {
+  const { adapter, dispose } = await createWebGpuBackend();
+  await dispose();
+  return `WebGPU on ${adapter.name}${adapter.software ? ' (a software adapter, not a GPU)' : ''}`;
 }
 
-function dla(): Promise<string> {
-  return using(
-    createTrtexecBackend({ dlaCore: 0, timeoutMs: TRTEXEC_TIMEOUT_MS }),
-    ({ path, version }) =>
-      `TensorRT ${version} at ${path} (only a run shows whether there is a DLA core)`,
-  );
+async function dla(): Promise<string> {
+  const { path, version } = await createTrtexecBackend({
+    dlaCore: 0,
+    timeoutMs: TRTEXEC_TIMEOUT_MS,
+  });
+  return `TensorRT ${version} at ${path} (only a run shows whether there is a DLA core)`;
 }
 
 function findPeers(...peers: string[]): string {

@@ -7,7 +7,7 @@ import { concatPacked, pack, planTrtexec, type PackedTensor } from '@tensorcat/d
 import { usageError } from '../options.js';
 import { interruptible } from '../terminal/interrupt.js';
 import { printJson, printResult } from '../terminal/print.js';
-import { countOf, formatSpec } from '../terminal/text.js';
+import { countOf, formatSpec, shellWord } from '../terminal/text.js';
 import {
   belongsTo,
   EXPECTED_FILE,
@@ -15,7 +15,6 @@ import {
   readManifest,
   runScript,
   SCRIPT_FILE,
-  shellCommand,
   type Manifest,
 } from './job-folder.js';
 import { isModel, seededTensor, withOperands, type LayerOptions } from './operands.js';
@@ -115,7 +114,7 @@ export async function exportJob(args: string[], options: ExportOptions): Promise
       `the expected ${formatSpec(output)}, for TensorRT ${tensorrt}.`,
   );
   printResult('Copy the folder to the Jetson and run:');
-  printResult(`  ${shellCommand(['sh', `./${basename(resolve(options.output))}/${SCRIPT_FILE}`])}`);
+  printResult(`  sh ${shellWord(`./${basename(resolve(options.output))}/${SCRIPT_FILE}`)}`);
   printResult('That runs this in the folder, then compares the result:');
-  printResult(`  ${shellCommand(['trtexec', ...manifest.args])}`);
+  printResult(`  trtexec ${manifest.args.map(shellWord).join(' ')}`);
 }

@@ -2,6 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { TrtexecJob } from '@tensorcat/device/dla';
+import { shellWord } from '../terminal/text.js';
 
 export const MANIFEST_FILE = 'job.json';
 export const EXPECTED_FILE = 'expected.bin';
@@ -45,15 +46,8 @@ export function belongsTo({ inputFiles, outputFile, args }: Manifest): (name: st
   };
 }
 
-/** A command line that a POSIX shell splits into exactly these words. */
-export function shellCommand(words: readonly string[]): string {
-  return words
-    .map((word) => (/^[\w%+,./:=@-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`))
-    .join(' ');
-}
-
 export function runScript({ args, outputFile, tensorrt }: Manifest): string {
-  const output = shellCommand([outputFile]);
+  const output = shellWord(outputFile);
   return `#!/bin/sh
 # Runs one concatenation on the DLA with TensorRT ${tensorrt}, and checks the result.
 # Set TRTEXEC if trtexec is neither on the PATH nor where JetPack puts it.
@@ -65,7 +59,7 @@ if ! command -v "$trtexec" >/dev/null; then
   exit 127
 fi
 rm -f ${output}
-"$trtexec" ${shellCommand(args)}
+"$trtexec" ${args.map(shellWord).join(' ')}
 if cmp ${output} ${EXPECTED_FILE}; then
   echo 'The output is the expected one, bit for bit.'
 else

@@ -7,6 +7,7 @@ import { warnUnless } from '../terminal/print.js';
 import { parseSpec } from './typed-shape.js';
 
 export interface LayerOptions extends InputOptions {
+  asGiven?: boolean;
   axis?: number;
   scales?: number[];
   tensorrt: string;
@@ -36,14 +37,14 @@ export async function withOperands<T>(
   options: LayerOptions,
   work: (operands: (TensorSpec | TensorSource)[]) => Promise<T>,
 ): Promise<T> {
-  const { select, as, raw, allowUnfinished, scales, quiet } = options;
+  const { select, as, raw, allowUnfinished, asGiven, scales, quiet } = options;
   const opening = { as, raw, allowUnfinished, onWarning: warnUnless(quiet) };
   const operands: (TensorSpec | TensorSource)[] = [];
   try {
     for (const arg of args) {
       const spec = existsSync(arg) ? undefined : parseSpec(arg);
       if (spec) operands.push(spec);
-      for (const ref of spec ? [] : await expandInputs([arg])) {
+      for (const ref of spec ? [] : await expandInputs([arg], { asGiven })) {
         operands.push(await openTensor(ref.location, { ...opening, select: ref.select ?? select }));
       }
     }

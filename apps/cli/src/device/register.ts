@@ -1,10 +1,10 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import {
   addInputOptions,
+  asGivenOption,
   axisOption,
   examples,
   jsonOption,
-  listOf,
   parseCount,
 } from '../options.js';
 import type { CheckOptions } from './check.js';
@@ -13,8 +13,9 @@ import { parseExtents } from './typed-shape.js';
 
 const INPUT_HELP = 'shapes such as float16:1x64x20x20, or tensor files';
 
-function parseScale(text: string): number {
-  if (Number.isFinite(Number(text)) && Number(text) > 0) return Number(text);
+function parseScales(text: string): number[] {
+  const scales = text.split(',').map(Number);
+  if (scales.every((scale) => Number.isFinite(scale) && scale > 0)) return scales;
   throw new InvalidArgumentError('Give a positive number for each input, such as 0.1,0.1.');
 }
 
@@ -34,8 +35,9 @@ function addInputShapes(
 
 function addLayerOptions(command: Command): Command {
   return addInputOptions(command, { rows: false })
+    .addOption(asGivenOption())
     .addOption(axisOption())
-    .option('--scales <list>', 'the INT8 scale of each input, such as 0.1,0.1', listOf(parseScale))
+    .option('--scales <list>', 'the INT8 scale of each input, such as 0.1,0.1', parseScales)
     .option('--tensorrt <version>', 'the version on the Jetson: 8.6 to 10.7, or 11.4.1', '10.3');
 }
 
@@ -56,13 +58,11 @@ export function register(program: Command): void {
     .action(async (inputs: string[], options: CheckOptions) =>
       (await import('./check.js')).check(inputs, options),
     );
-  examples(check, [
-    ['Two feature maps', 'tensorcat dla check float16:1x64x20x20 float16:1x32x20x20'],
-    [
-      'Every Concat of a model',
+  examples(check, {
+    'Two feature maps': 'tensorcat dla check float16:1x64x20x20 float16:1x32x20x20',
+    'Every Concat of a model':
       'tensorcat dla check model.onnx --tensorrt 10.3 --shape images:1x3x640x640',
-    ],
-  ]);
+  });
 
   const exportJob = addLayerOptions(dla.command('export'))
     .description('write a model, packed inputs, the expected output and a script for a Jetson')
@@ -74,9 +74,9 @@ export function register(program: Command): void {
     .action(async (inputs: string[], options: ExportOptions) =>
       (await import('./export.js')).exportJob(inputs, options),
     );
-  examples(exportJob, [
-    ['For JetPack 6', 'tensorcat dla export a.npy b.npy -o job --tensorrt 10.3'],
-  ]);
+  examples(exportJob, {
+    'For JetPack 6': 'tensorcat dla export a.npy b.npy -o job --tensorrt 10.3',
+  });
 
   dla
     .command('verify')

@@ -17,7 +17,6 @@ import { formatSpec } from '../terminal/text.js';
 import { seededTensor } from './operands.js';
 
 interface Result {
-  backend: string;
   status: 'passed' | 'failed' | 'missing';
   detail: string;
   software?: boolean;
@@ -44,7 +43,7 @@ const JOINS = [
 const TRTEXEC_JOINS = joinsOf([32, 3, 18].map((channels) => [2, channels, 7, 5]));
 
 /** Compares with a row-by-row copy, which shares no code with any backend. */
-async function checkJoins(backend: Backend, all: Join[]): Promise<Omit<Result, 'backend'>> {
+async function checkJoins(backend: Backend, all: Join[]): Promise<Result> {
   const joins = all.filter((join) => backend.check(join, { axis: 1 }).length === 0);
   for (const [seed, join] of joins.entries()) {
     const inputs = join.map((spec, at) => seededTensor(spec, seed * join.length + at));
@@ -100,14 +99,14 @@ async function measure(gpu: WebGpuBackend): Promise<Result['bandwidth']> {
   return bandwidth;
 }
 
-async function testKernel(name: 'native' | 'portable'): Promise<Omit<Result, 'backend'>> {
+async function testKernel(name: 'native' | 'portable'): Promise<Result> {
   useKernel(name === 'portable' ? name : undefined);
   const { name: active, reason = '' } = activeKernel();
   if (active !== name) return { status: 'missing', detail: reason };
   return checkJoins(createCpuBackend(), JOINS);
 }
 
-async function testWebGpu(): Promise<Omit<Result, 'backend'>> {
+async function testWebGpu(): Promise<Result> {
   const gpu = await createWebGpuBackend();
   try {
     const { name, software } = gpu.adapter;
@@ -119,12 +118,12 @@ async function testWebGpu(): Promise<Omit<Result, 'backend'>> {
   }
 }
 
-async function testTrtexec(dlaCore?: number): Promise<Omit<Result, 'backend'>> {
+async function testTrtexec(dlaCore?: number): Promise<Result> {
   const backend = await createTrtexecBackend({ dlaCore });
   return checkJoins(backend, TRTEXEC_JOINS).finally(backend.dispose);
 }
 
-function failure(error: unknown): Omit<Result, 'backend'> {
+function failure(error: unknown): Result {
   const { message } = error as Error;
   // Only a build shows that there is no DLA core. These are trtexec's words for it.
   const isMissing =

@@ -1,20 +1,6 @@
 // Shapes as people type or paste them.
-import { DTYPES, isDType, type TensorSpec } from '@tensorcat/core';
-import { usageError } from '../options.js';
-
-/** The words of TensorRT, safetensors and PyTorch. */
-const ALIASES = new Map(
-  Object.entries({
-    fp16: 'float16',
-    f16: 'float16',
-    half: 'float16',
-    fp32: 'float32',
-    f32: 'float32',
-    float: 'float32',
-    bf16: 'bfloat16',
-    i8: 'int8',
-  }),
-);
+import { DTYPES, type TensorSpec } from '@tensorcat/core';
+import { dtypeNamed, usageError } from '../options.js';
 
 /** `1x3x8`, `1,3,8`, `[1, 3, 8]` or `(1, 3, 8)`. A dynamic extent is `-1`, `?` or `N`, and gives -1. */
 export function parseExtents(text: string): number[] | undefined {
@@ -36,8 +22,9 @@ export function parseSpec(text: string): TensorSpec | undefined {
   const [, word, colon, extents] =
     /^([a-z]+\d*(?:_e\dm\d\w*)?)(?:(:)| ?(?=[[(]))([^/\\.]*)$/i.exec(text) ?? [];
   if (word === undefined || word.length === 1) return undefined;
-  const dtype = ALIASES.get(word.toLowerCase()) ?? word.toLowerCase();
-  if (!isDType(dtype)) {
+  // These are TensorRT's words, in which a float has 32 bits.
+  const dtype = dtypeNamed(word.toLowerCase().replace(/^float$/, 'float32'));
+  if (!dtype) {
     // Without the colon it may be a glob, such as part[12].
     if (!colon) return undefined;
     throw usageError(`${text} starts with no dtype. Use one of ${DTYPES.join(', ')}.`);

@@ -2,7 +2,15 @@
 import type { DiffOptions } from '@tensorcat/io/read';
 import { InvalidArgumentError, type Command } from 'commander';
 import type { InspectOptions } from './inspect.js';
-import { addInputOptions, examples, jsonOption, memoryOption, parseCount } from '../options.js';
+import {
+  addInputOptions,
+  examples,
+  INPUTS,
+  jsonOption,
+  memoryOption,
+  parseCount,
+  parseNames,
+} from '../options.js';
 
 function parseTolerance(text: string): number {
   const value = text.trim() === '' ? NaN : Number(text);
@@ -18,26 +26,24 @@ function addInspect(program: Command): void {
       'Show the format, dtype and shape of each input, from its headers. A file with no tensor, ' +
         'or several, has its columns or keys listed, but --json and --sha256 need --all for that.',
     )
-    .argument(
-      '<input...>',
-      'files, URLs, folders, quoted globs, @list.txt, or - for stdin; FILE#NAME selects in one',
-    );
+    .argument('<input...>', INPUTS);
   addInputOptions(command)
     .option('--all', 'list every key or column')
     .option('--head <n>', 'print the first rows', parseCount)
     .option('--stats', 'read the data for its min, max and mean, and count NaN and infinity')
     .option('--sha256', 'hash the data, row-major and little-endian, but not its dtype or shape')
+    .addOption(memoryOption())
     .option('--json', 'print one line of JSON for each input, or with --all each entry')
     .option('-q, --quiet', 'print no progress or warnings')
     .action(async (inputs: string[], options: InspectOptions) =>
       (await import('./inspect.js')).inspect(inputs, options),
     );
-  examples(command, [
-    ['Every tensor file in a folder', 'tensorcat inspect shards'],
-    ['Look for NaN in each weight of a checkpoint', 'tensorcat inspect model --all --stats'],
-    ['The first ids, texts and vectors', 'tensorcat inspect all.parquet --all --head 3'],
-    ['One tensor of a model', "tensorcat inspect 'model.safetensors#lm_head.weight' --json"],
-  ]);
+  examples(command, {
+    'Every tensor file in a folder': 'tensorcat inspect shards',
+    'Look for NaN in each weight of a checkpoint': 'tensorcat inspect model --all --stats',
+    'The first ids, texts and vectors': 'tensorcat inspect all.parquet --all --head 3',
+    'One tensor of a model': "tensorcat inspect 'model.safetensors#lm_head.weight' --json",
+  });
 }
 
 function addDiff(program: Command): void {
@@ -56,9 +62,7 @@ function addDiff(program: Command): void {
   addInputOptions(command, { rows: false })
     .option('--rtol <x>', 'floats may differ by this fraction of b', parseTolerance)
     .option('--atol <x>', 'numbers may differ by this much', parseTolerance)
-    .option('--drop-metadata <keys>', 'do not compare these metadata keys, or all', (text) =>
-      text === 'all' ? text : text.split(','),
-    )
+    .option('--drop-metadata <keys>', 'do not compare these metadata keys, or all', parseNames)
     .option('--as-given', 'take a folder that looks wrong, or that holds other files too')
     .addOption(memoryOption())
     .addOption(jsonOption())
@@ -66,11 +70,11 @@ function addDiff(program: Command): void {
     .action(async (a: string, b: string, options: DiffOptions) =>
       (await import('./diff.js')).diff(a, b, options),
     );
-  examples(command, [
-    ['Check a join before you delete its shards', 'tensorcat diff shards all.parquet'],
-    ['A table and its copy, with every column', 'tensorcat diff all.parquet all.arrow'],
-    ['One weight, up to rounding', 'tensorcat diff old new --select lm_head.weight --rtol 1e-5'],
-  ]);
+  examples(command, {
+    'Check a join before you delete its shards': 'tensorcat diff shards all.parquet',
+    'A table and its copy, with every column': 'tensorcat diff all.parquet all.arrow',
+    'One weight, up to rounding': 'tensorcat diff old new --select lm_head.weight --rtol 1e-5',
+  });
 }
 
 export function register(program: Command): void {

@@ -1,7 +1,8 @@
 // All text leaves through here, so that it is escaped and does not collide with the progress bar.
 import { withoutSecrets } from '@tensorcat/core/internal';
 import { isTensorcatError } from '@tensorcat/core';
-import { withFlags } from './flags.js';
+import type { Command } from 'commander';
+import { missingFlagsNote, withFlags } from './flags.js';
 import { printable } from './text.js';
 
 export interface PrintOptions {
@@ -16,6 +17,12 @@ const warned = new Set<string>();
 const pending = new Set<string>();
 let status = '';
 let stdoutGone = false;
+let running: Command | undefined;
+
+/** The command whose flags the remedies of errors may name. */
+export function setRunningCommand(command: Command): void {
+  running = command;
+}
 
 /** The stream, on which a closed pipe is no longer an uncaught exception. */
 function guarded(stream: NodeJS.WriteStream): NodeJS.WriteStream {
@@ -107,4 +114,7 @@ export function printError(error: unknown): void {
   const causes = isTensorcatError(error, 'INVALID_RULES') ? (error.problems ?? lines) : lines;
   printNote(`tensorcat: ${withFlags(heading!)}`);
   for (const cause of causes) printNote(`  ${withFlags(cause.trim())}`);
+  const flags = running?.options.map(({ long }) => long);
+  const note = running && missingFlagsNote(message, running.name(), flags!);
+  if (note) printNote(`  ${note}`);
 }

@@ -13,6 +13,15 @@ export function printable(text: string): string {
   );
 }
 
+/** One word that a shell passes on unchanged. What `printable` would alter is given as bytes. */
+export function shellWord(text: string): string {
+  if (/^[\w@%+:,./-][\w@%+=:,./-]*$/.test(text)) return text;
+  return `'${text.replaceAll("'", `'\\''`)}'`.replace(UNPRINTABLE, (mark) => {
+    const bytes = [...new TextEncoder().encode(mark)];
+    return `'$'${bytes.map((byte) => `\\x${byte.toString(16)}`).join('')}''`;
+  });
+}
+
 export function formatDuration(seconds: number): string {
   const whole = Math.round(seconds);
   if (whole < 10) return `${seconds.toFixed(1)} s`;

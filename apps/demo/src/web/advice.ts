@@ -1,4 +1,5 @@
 // The library's messages name options, as in "Pass `union: true`". Here they name this page's controls.
+import { replaceOptions } from 'tensorcat/internal';
 import { element, messageOf } from './dom.js';
 
 export const LABELS = {
@@ -26,23 +27,20 @@ export const TICKS = {
   limits: false,
 };
 
-function controlFor(
-  span: string,
-  pass: string | undefined,
-  option: string,
-  value?: string,
-): string {
+function controlFor(span: string, option: string, value: unknown): string {
   if (!Object.hasOwn(LABELS, option)) return value === undefined ? span : `${span} in the code`;
   const label = `“${LABELS[option as keyof typeof LABELS]}”`;
-  const isTick = option in TICKS;
-  const chosen = value?.replace(/^['"[]+|['"\]]+$/g, '').replaceAll('","', ', ');
-  const control = isTick || !chosen ? label : `${chosen} under ${label}`;
-  const [upper, lower] = isTick ? ['Tick', 'tick'] : ['Choose', 'choose'];
-  return pass ? `${pass === 'Pass ' ? upper : lower} ${control}` : control;
+  if (option in TICKS || value === undefined) return label;
+  return `${[value].flat().join(', ')} under ${label}`;
 }
 
 export function adviceFor(error: unknown): string {
-  return messageOf(error).replace(/([Pp]ass )?`(\w+)(?:: ([^`]+))?`/g, controlFor);
+  const message = messageOf(error).replace(/([Pp])ass (?=`(\w+))/g, (pass, initial, option) => {
+    if (!Object.hasOwn(LABELS, option)) return pass;
+    const verb = option in TICKS ? 'Tick ' : 'Choose ';
+    return initial === 'P' ? verb : verb.toLowerCase();
+  });
+  return replaceOptions(message, controlFor);
 }
 
 export function notes(warnings: readonly string[]): HTMLElement[] {

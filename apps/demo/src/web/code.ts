@@ -1,9 +1,9 @@
 // The job on show as a command and as a Node program, and the Python that loads its result.
 import { toArray, type Tensor } from '@tensorcat/core';
+import { flagText, shellWord } from 'tensorcat/internal';
 import { fill } from './dom.js';
 import { outputName, preference, type Input } from './job.js';
-import { pythonFor } from './python.js';
-import { literal, pathOf, shellWord } from './quote.js';
+import { literal, pythonFor } from './python.js';
 import type { State } from './settings.js';
 
 const FEW_VALUES = 64;
@@ -12,23 +12,17 @@ function optionsOf({ options }: State): [string, unknown][] {
   return Object.entries(options).filter(([, value]) => value !== undefined);
 }
 
-function flagOf([option, value]: [string, unknown]): string {
-  const name = option === 'unsafe' ? 'unsafe-cast' : option.replace(/[A-Z]/g, '-$&').toLowerCase();
-  // By itself, the word means every column.
-  if (option === 'keep' && String(value) === 'all') return '--keep all,all';
-  if (typeof value === 'boolean') return value ? `--${name}` : `--no-${name}`;
-  return `--${name} ${shellWord(String(value))}`;
-}
-
 function argumentOf({ path, select }: Input): string {
-  return select === undefined ? pathOf(path) : `${pathOf(path)}#${select}`;
+  // So that it cannot be taken for a flag, a list of inputs or a URL.
+  const file = /^[-@~]|:/.test(path) ? `./${path}` : path;
+  return select === undefined ? file : `${file}#${select}`;
 }
 
 function commandFor(state: State): string {
   const inputs = state.inputs.map(argumentOf).map(shellWord);
   const backend = state.device === 'cpu' ? [] : [`--backend ${state.device}`];
-  const flags = [...optionsOf(state).map(flagOf), ...backend, `-o ${outputName(state)}`];
-  return ['tensorcat concat', ...inputs, ...flags].join(' ');
+  const flags = optionsOf(state).map((option) => flagText(...option));
+  return ['tensorcat concat', ...inputs, ...flags, ...backend, '-o', outputName(state)].join(' ');
 }
 
 function sampleWriting(input: Input): string {

@@ -11,24 +11,16 @@ export function shapeChips(
   faults = { dtype: false, dimensions: [] as number[] },
 ): HTMLElement {
   const chips = spec.shape.map((extent, dim) => {
-    const fault = faults.dimensions.includes(dim);
-    const role = fault
-      ? ', which does not match the first input'
-      : dim === axis
-        ? ', the axis'
-        : '';
-    const kind = fault ? 'fault' : dim === axis ? 'axis' : 'extent';
-    return element(
-      'span',
-      { class: kind, title: `dimension ${dim}${role}` },
-      `${fault ? '≠' : ''}${extent}`,
-    );
+    if (faults.dimensions.includes(dim)) {
+      const title = `dimension ${dim}, which does not match the first input`;
+      return element('span', { class: 'fault', title }, `≠${extent}`);
+    }
+    const [kind, role] = dim === axis ? ['axis', ', the axis'] : ['extent', ''];
+    return element('span', { class: kind, title: `dimension ${dim}${role}` }, String(extent));
   });
-  const dtype = element(
-    'span',
-    { class: faults.dtype && 'fault' },
-    `${faults.dtype ? '≠' : ''}${spec.dtype}`,
-  );
+  const dtype = faults.dtype
+    ? element('span', { class: 'fault' }, `≠${spec.dtype}`)
+    : element('span', {}, spec.dtype);
   return element('span', { class: 'shape' }, dtype, ...chips);
 }
 
@@ -64,16 +56,18 @@ export function showInputs(state: State, update: Update): void {
         if (possible) update({ inputs: others.toSpliced(index + step, 0, input) });
       };
       // Not `disabled`, which would drop the keyboard focus when an input reaches the end.
-      const aria = {
-        'aria-label': `Move ${name} ${way}`,
-        'aria-disabled': String(!possible),
-      };
+      const aria = { 'aria-label': `Move ${name} ${way}`, 'aria-disabled': String(!possible) };
       return element('button', { id: `${way}-${input.id}`, ...aria, onclick }, sign);
     };
-    function remove(): void {
+    const remove = element(
+      'button',
+      { id: `remove-${index}`, 'aria-label': `Remove ${name}` },
+      '✕',
+    );
+    remove.onclick = () => {
       update({ inputs: others });
       byId(others.length > 0 ? `remove-${Math.min(index, others.length - 1)}` : 'files').focus();
-    }
+    };
     return element(
       'li',
       { style: colourStyle(input) },
@@ -81,17 +75,7 @@ export function showInputs(state: State, update: Update): void {
       input.note && element('span', { class: 'muted' }, input.note),
       parts.length > 1 && element('span', { class: 'muted' }, `${parts.length} tensors, such as`),
       shown && shapeChips(shown, axisOf(state), faultsOf(state, shown)),
-      element(
-        'span',
-        { class: 'actions' },
-        move(-1, 'up', '↑'),
-        move(1, 'down', '↓'),
-        element(
-          'button',
-          { id: `remove-${index}`, 'aria-label': `Remove ${name}`, onclick: remove },
-          '✕',
-        ),
-      ),
+      element('span', { class: 'actions' }, move(-1, 'up', '↑'), move(1, 'down', '↓'), remove),
       input.entries.length > 1 && entryPicker(input, update),
     );
   }

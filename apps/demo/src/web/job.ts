@@ -1,8 +1,9 @@
 // What passes between the page and its workers. All of it can be cloned.
-import type { DType, RanOn, Tensor, TensorSpec } from '@tensorcat/core';
+import type { RanOn, Tensor, TensorSpec } from '@tensorcat/core';
 import type { DeviceKind } from '@tensorcat/device';
-import type { Format } from '@tensorcat/io';
+import type { Format, JoinFilesOptions } from '@tensorcat/io';
 import { driverFor, listOutputFormats } from '@tensorcat/io/internal';
+import type { TICKS } from './advice.js';
 
 const NUMERIC = new Intl.Collator('en', { numeric: true });
 
@@ -35,18 +36,10 @@ export interface Input extends Listing {
   note?: string;
 }
 
-/** What `concatFiles` takes. One that is undefined has its default. */
-export interface Options {
+/** Those of `concatFiles` that the page has a control for. One that is undefined has its default. */
+export interface Options extends Pick<JoinFilesOptions, 'cast' | 'as' | keyof typeof TICKS> {
   axis?: number;
-  cast?: DType;
-  as?: DType;
   keep?: string[];
-  rows?: true;
-  union?: true;
-  asGiven?: true;
-  unsafe?: true;
-  dropMetadata?: 'all';
-  limits?: false;
 }
 
 export interface Job {

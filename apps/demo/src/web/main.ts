@@ -11,7 +11,7 @@ import type { Input, Outcome } from './job.js';
 import { showOptions } from './options-panel.js';
 import { type Settings, type State, type Update } from './settings.js';
 import { showSlice } from './slice-panel.js';
-import { setUpStreamPanel } from './stream-panel.js';
+import { offerStream } from './stream-panel.js';
 import { startWorker } from './workers.js';
 
 let settings: Settings = { inputs: [], options: {}, device: 'cpu' };
@@ -110,5 +110,5 @@ function addFiles(added: Input[]): void {
 }
 
 acceptFiles(awaitFiles, addFiles);
-setUpStreamPanel();
+offerStream();
 showSample(REFERENCE);

@@ -40,19 +40,20 @@ export function showOptions(state: State, update: Update): void {
   const set = (change: Options): void =>
     update((now) => ({ options: { ...now.options, ...change } }));
 
-  /** A menu whose first choice leaves the option out. */
   function choice(
     key: 'axis' | 'cast' | 'as',
     none: string,
     given: readonly unknown[],
   ): HTMLElement {
+    // The first choice leaves the option out.
     const values = [undefined, ...given];
+    const choose = (index: number): void => set({ [key]: values[index] });
     return menu(
       key,
       LABELS[key],
       [none, ...given.map(String)],
       values.indexOf(options[key]),
-      (index) => set({ [key]: values[index] }),
+      choose,
     );
   }
 

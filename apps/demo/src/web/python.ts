@@ -1,7 +1,9 @@
 import type { Format } from '@tensorcat/io';
 import { driverFor } from '@tensorcat/io/internal';
 import type { Result } from './job.js';
-import { literal } from './quote.js';
+
+/** A string literal of Python, and of TypeScript too, so that any name stays text. */
+export const literal: (text: string) => string = JSON.stringify;
 
 /** The line that loads the result, and takes its tensor or its first entry as `x`. */
 export function pythonFor(path: string, { tensor, kept, rows }: Result): string {

@@ -1,10 +1,11 @@
 // The controls that choose a 2-D slice. slice-view.ts draws it.
+import { indexAt, offsetsOf } from '@tensorcat/core/internal';
 import { adviceFor } from './advice.js';
 import { showRanOn } from './device-panel.js';
 import { byId, element, fill, menu } from './dom.js';
 import type { Part } from './job.js';
 import { axisOf, FEW_PARTS, type State } from './settings.js';
-import { drawSlice, windowOf, type Slice, type Subject } from './slice-view.js';
+import { drawSlice, isInPlane, windowOf, type Slice, type Subject } from './slice-view.js';
 import type { TaskWorker } from './workers.js';
 
 const FEW_VALUES = 64;
@@ -16,16 +17,6 @@ type Refuse = (error: unknown) => void;
 
 /** Counts drawings, so that a slow one cannot replace a later one. */
 let latest = 0;
-
-function firstAbove(ascending: number[], value: number): number {
-  let [low, high] = [0, ascending.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (ascending[middle]! > value) high = middle;
-    else low = middle + 1;
-  }
-  return low;
-}
 
 function subjectsOf(state: State, worker: TaskWorker, refuse: Refuse): Subject[] {
   const { parts } = state;
@@ -41,9 +32,8 @@ function subjectsOf(state: State, worker: TaskWorker, refuse: Refuse): Subject[]
   }));
   if (!output) return subjects;
   const axis = axisOf(state) ?? 0;
-  let total = 0;
-  const ends = parts.map(({ shape }) => (total += shape[axis] ?? 0));
-  const partAt = (index: readonly number[]): Part => parts[firstAbove(ends, index[axis]!)]!;
+  const starts = offsetsOf(parts.map(({ shape }) => shape[axis] ?? 0));
+  const partAt = (index: readonly number[]): Part => parts[indexAt(starts, index[axis]!)]!;
   const oneHue = parts.length > FEW_PARTS;
   const read: Subject['read'] = (offset, shape) =>
     reader()(offset, shape).catch((error: unknown) => {
@@ -66,73 +56,41 @@ function firstSlice(subject: Subject, state: State): Slice {
 export function showSlice(state: State, worker: TaskWorker, refuse: Refuse): void {
   const subjects = subjectsOf(state, worker, refuse);
 
-  function sliceMenu(
-    id: string,
-    label: string,
-    labels: string[],
-    selected: number,
-    choose: (index: number) => Slice,
-  ): HTMLElement {
-    return menu(id, label, labels, selected, (index) => show(choose(index)));
-  }
-
   function position(slice: Slice, dim: number): HTMLElement {
     const max = slice.subject.shape[dim]! - 1;
-    const oninput = (event: Event): void => {
-      slice.start[dim] = (event.target as HTMLInputElement).valueAsNumber;
+    const input = element('input', { id: `start-${dim}`, type: 'number', min: 0, max });
+    input.valueAsNumber = slice.start[dim]!;
+    input.oninput = () => {
+      slice.start[dim] = input.valueAsNumber;
       void draw(slice);
     };
-    const label = dim === slice.down || dim === slice.across ? `dim ${dim} from` : `dim ${dim} at`;
-    return element(
-      'label',
-      {},
-      label,
-      element('input', {
-        id: `start-${dim}`,
-        type: 'number',
-        min: 0,
-        max,
-        value: slice.start[dim],
-        oninput,
-      }),
-    );
+    return element('label', {}, `dim ${dim} ${isInPlane(slice, dim) ? 'from' : 'at'}`, input);
   }
 
   function show(slice: Slice): void {
-    const { subject, down, across } = slice;
+    const { subject, down, across, values } = slice;
     const { shape } = subject;
     const dims = shape.map((_, dim) => `dim ${dim}`);
-    const planar = shape.length > 1;
-    // A new view starts at its top left corner, in the same plane.
-    const reset = (change: Partial<Slice>): Slice => {
-      const next = { ...slice, ...change };
-      return {
-        ...next,
-        start: slice.start.map((at, dim) => (dim === next.down || dim === next.across ? 0 : at)),
-      };
-    };
+    const names = subjects.map(({ name }) => name);
+    /** A new view starts at its top left corner, in the same plane. */
+    function change(changes: Partial<Slice>): void {
+      const next = { ...slice, ...changes };
+      show({ ...next, start: slice.start.map((at, dim) => (isInPlane(next, dim) ? 0 : at)) });
+    }
+    const setSubject = (index: number): void => show(firstSlice(subjects[index]!, state));
+    const setValues = (index: number): void => change({ values: index === 1 });
+    const setDown = (dim: number): void =>
+      change({ down: dim, across: dim === across ? down : across });
+    const setAcross = (dim: number): void =>
+      change({ across: dim, down: dim === down ? across : down });
     fill(
       'slice-controls',
-      sliceMenu(
-        'slice-of',
-        'Of',
-        subjects.map(({ name }) => name),
-        subjects.indexOf(subject),
-        (index) => firstSlice(subjects[index]!, state),
-      ),
-      sliceMenu('slice-as', 'as', ['heat map', 'values'], Number(slice.values), (index) =>
-        reset({ values: index === 1 }),
-      ),
-      planar &&
-        sliceMenu('slice-down', 'Rows', dims, down, (dim) =>
-          reset({ down: dim, across: dim === across ? down : across }),
-        ),
-      planar &&
-        sliceMenu('slice-across', 'Columns', dims, across, (dim) =>
-          reset({ across: dim, down: dim === down ? across : down }),
-        ),
+      menu('slice-of', 'Of', names, subjects.indexOf(subject), setSubject),
+      menu('slice-as', 'as', ['heat map', 'values'], Number(values), setValues),
+      dims.length > 1 && menu('slice-down', 'Rows', dims, down, setDown),
+      dims.length > 1 && menu('slice-across', 'Columns', dims, across, setAcross),
       ...[...shape.keys()]
-        .filter((dim) => shape[dim]! > (dim === down || dim === across ? windowOf(slice) : 1))
+        .filter((dim) => shape[dim]! > (isInPlane(slice, dim) ? windowOf(slice) : 1))
         .map((dim) => position(slice, dim)),
     );
     void draw(slice);

@@ -32,12 +32,16 @@ export function windowOf({ values }: Slice): number {
   return values ? 32 : 256;
 }
 
+export function isInPlane({ down, across }: Slice, dim: number): boolean {
+  return dim === down || dim === across;
+}
+
 async function readCells(slice: Slice): Promise<Cell[][]> {
   const { subject, down, across, start } = slice;
   const most = windowOf(slice);
   const offset = [...start];
   const shape = subject.shape.map((extent, dim) =>
-    dim === down || dim === across ? Math.min(most, extent - offset[dim]!) : 1,
+    isInPlane(slice, dim) ? Math.min(most, extent - offset[dim]!) : 1,
   );
   const region = await subject.read(offset, shape);
   const flat = toArray({ ...region, shape: [region.data.length] }) as Cell['value'][];
@@ -66,30 +70,17 @@ function formatValue(value: Cell['value'], dtype: DType): string {
 function valueTable(cells: Cell[][], { subject, start, down, across }: Slice): HTMLElement {
   const heading = (scope: string, dim: number, step: number): HTMLElement =>
     element('th', { scope }, String((start[dim] ?? 0) + step));
-  return element(
-    'table',
-    {},
+  const cell = ({ value, part }: Cell): HTMLElement =>
     element(
-      'tr',
-      {},
-      element('th'),
-      ...cells[0]!.map((_, column) => heading('col', across, column)),
-    ),
-    ...cells.map((line, row) =>
-      element(
-        'tr',
-        {},
-        heading('row', down, row),
-        ...line.map(({ value, part }) =>
-          element(
-            'td',
-            { style: colourStyle(part), title: part.name },
-            formatValue(value, subject.dtype),
-          ),
-        ),
-      ),
-    ),
+      'td',
+      { style: colourStyle(part), title: part.name },
+      formatValue(value, subject.dtype),
+    );
+  const columns = cells[0]!.map((_, column) => heading('col', across, column));
+  const rows = cells.map((line, at) =>
+    element('tr', {}, heading('row', down, at), ...line.map(cell)),
   );
+  return element('table', {}, element('tr', {}, element('th'), ...columns), ...rows);
 }
 
 function heatMap(cells: Cell[][], { dtype, oneHue }: Subject): HTMLElement[] {
@@ -102,11 +93,9 @@ function heatMap(cells: Cell[][], { dtype, oneHue }: Subject): HTMLElement[] {
   all.forEach(({ value, part }, index) => {
     const level = most > least ? (Number(value) - least) / (most - least) : 1;
     const opacity = Number.isFinite(Number(value)) ? 255 : 0;
+    const colour = colourOf(oneHue ? { id: 0 } : part);
     pixels.data.set(
-      [
-        ...colourOf(oneHue ? { id: 0 } : part).map((channel) => channel * (0.2 + 0.9 * level)),
-        opacity,
-      ],
+      [...colour.map((channel) => channel * (0.2 + 0.9 * level)), opacity],
       4 * index,
     );
   });
@@ -116,13 +105,8 @@ function heatMap(cells: Cell[][], { dtype, oneHue }: Subject): HTMLElement[] {
       : '';
   const gaps = finite.length < all.length ? ' NaN and infinity are blank.' : '';
   const style = `height: ${Math.min(260, Math.max(48, height * 24))}px`;
-  const canvas = element('canvas', {
-    width,
-    height,
-    style,
-    role: 'img',
-    'aria-label': `Heat map of ${height} by ${width} values`,
-  });
+  const label = `Heat map of ${height} by ${width} values`;
+  const canvas = element('canvas', { width, height, style, role: 'img', 'aria-label': label });
   canvas.getContext('2d')!.putImageData(pixels, 0, 0);
   return [
     canvas,

@@ -1,33 +1,31 @@
+import { MAX_ELEMENTS } from '@tensorcat/core';
+import { proxy } from 'comlink';
 import { formatBytes } from '../text.js';
-import { byId, fill } from './dom.js';
-import type { StreamCommand, StreamReport } from './stream-worker.js';
+import { byId, fill, messageOf } from './dom.js';
+import type { StreamReport } from './worker/stream.js';
+import { startWorker } from './workers.js';
 
-export function setUpStreamPanel(): void {
-  const button = byId('stream-toggle');
-  let worker: Worker | undefined;
+function show({ done, seconds, inFlight, peakInFlight }: StreamReport): void {
+  byId<HTMLProgressElement>('stream-progress').value = done / MAX_ELEMENTS;
+  fill('stream-elements', done.toLocaleString('en'));
+  fill('stream-rate', `${formatBytes(done / seconds || 0)}/s`);
+  fill('stream-flight', `${formatBytes(inFlight)} (peak ${formatBytes(peakInFlight)})`);
+}
 
-  function finish(status: string): void {
-    worker?.terminate();
-    worker = undefined;
-    fill('stream-toggle', 'Start');
-    fill('stream-status', status);
-  }
+async function run(): Promise<void> {
+  const worker = startWorker();
+  byId('stream-toggle').onclick = worker.stop;
+  fill('stream-toggle', 'Cancel');
+  fill('stream-status', 'Running…');
+  const ending = await worker
+    .run((tasks) => tasks.stream(proxy(show)))
+    .then((count) => `Done: ${count} inputs joined and checked.`, messageOf);
+  worker.stop();
+  fill('stream-status', ending);
+  offerStream();
+}
 
-  function show({ done, total, seconds, inFlight, peakInFlight, ending }: StreamReport): void {
-    byId<HTMLProgressElement>('stream-progress').value = done / total;
-    fill('stream-elements', done.toLocaleString('en'));
-    fill('stream-rate', `${formatBytes(done / seconds || 0)}/s`);
-    fill('stream-flight', `${formatBytes(inFlight)} (peak ${formatBytes(peakInFlight)})`);
-    if (ending) finish(ending);
-  }
-
-  button.onclick = () => {
-    if (worker) return worker.postMessage('cancel' satisfies StreamCommand);
-    worker = new Worker(new URL('./stream-worker.ts', import.meta.url), { type: 'module' });
-    worker.onmessage = (event: MessageEvent<StreamReport>) => show(event.data);
-    worker.onerror = (event) => finish(`The worker failed. ${event.message ?? ''}`);
-    worker.postMessage('start' satisfies StreamCommand);
-    fill('stream-toggle', 'Cancel');
-    fill('stream-status', 'Running…');
-  };
+export function offerStream(): void {
+  byId('stream-toggle').onclick = () => void run();
+  fill('stream-toggle', 'Start');
 }

@@ -32,7 +32,7 @@ export function startWorker(): TaskWorker {
     },
     stop() {
       thread.terminate();
-      end(new Error('Stopped.'));
+      end(new Error('Cancelled.'));
     },
   };
   return worker;

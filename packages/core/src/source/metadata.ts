@@ -139,9 +139,7 @@ export function collectMismatches<O extends MergeMetadataOptions, T>(
   if (found.length > SHOWN_PROBLEMS)
     problems.push(`${found.length - SHOWN_PROBLEMS} more keys are refused.`);
   const drop = [...(options.dropMetadata ?? []), ...keys];
-  // The command takes a list with commas between its keys.
-  const canList = drop.length <= 100 && drop.every((key) => /^[^,]+$/.test(key));
-  const option = optionText('dropMetadata', canList ? drop : 'all');
+  const option = optionText('dropMetadata', drop.length <= 100 ? drop : 'all');
   const remedy = `To go on without ${keys.length > 1 ? 'these keys' : 'this key'}, pass ${option}.`;
   const { inputs } = found[0]!;
   throw new TensorcatError('METADATA_MISMATCH', [...problems, remedy].join(' '), {

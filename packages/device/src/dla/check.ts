@@ -1,12 +1,6 @@
 // The rules that NVIDIA documents for a concatenation on the DLA. A plan that meets them all is
 // eligible; TensorRT may still move it, for reasons that only a build reveals.
-import {
-  MAX_ELEMENTS,
-  MAX_INPUTS,
-  TensorcatError,
-  type Reason,
-  type TensorSpec,
-} from '@tensorcat/core';
+import { MAX_ELEMENTS, MAX_INPUTS, type Reason, type TensorSpec } from '@tensorcat/core';
 import {
   checkInputCount,
   checkSpec,
@@ -14,13 +8,15 @@ import {
   describeValue,
   elementCount,
   formatShape,
+  invalidOption,
+  sumOf,
 } from '@tensorcat/core/internal';
 import type { PackedFormat } from './formats.js';
 import { versionReasons } from './versions.js';
 
 const MOST_EXTENT = 8192;
 const MOST_BATCH = 4096;
-const MOST_RANK = 8;
+export const MOST_RANK = 8;
 /** A reason names this many inputs and counts the rest. */
 const MOST_NAMED = 3;
 
@@ -76,6 +72,31 @@ function listInputs(inputs: readonly Operand[], fact: (input: Operand) => string
   return facts.slice(0, MOST_NAMED).join(', ') + rest;
 }
 
+/** "input 1 is [0,3]", for the inputs whose shape is known and meets `test`. */
+function listShapes(
+  inputs: readonly Operand[],
+  test: (shape: readonly number[]) => boolean,
+): string {
+  return listInputs(
+    inputs,
+    ({ shape }) => !!shape && test(shape) && `is ${formatKnownShape(shape)}`,
+  );
+}
+
+/** The shape of a join, as far as it is known. `unknownAs` stands for an unknown extent on the axis. */
+export function joinedShape(
+  shapes: readonly (readonly number[])[],
+  axis: number,
+  unknownAs = NaN,
+): number[] {
+  const extents = shapes.map((shape) => (Number.isNaN(shape[axis]) ? unknownAs : shape[axis]!));
+  return shapes[0]!.map((_, dim) =>
+    dim === axis
+      ? sumOf(extents)
+      : (shapes.find((shape) => !Number.isNaN(shape[dim]))?.[dim] ?? NaN),
+  );
+}
+
 function* countRules({ inputs }: Layer): Generator<Reason> {
   const rule = 'input-count';
   if (inputs.length === 1) {
@@ -122,11 +143,8 @@ function* shapeRules({ inputs, axis: givenAxis }: Layer): Generator<Reason> {
     ({ shape }) => !!shape && shape.length !== rank && `has rank ${shape.length}`,
   );
   if (odd) {
-    yield {
-      rule: 'rank-mismatch',
-      message: `The rank is ${rank}, but ${odd}. Reshape them to one rank.`,
-    };
-    return;
+    const message = `The rank is ${rank}, but ${odd}. Reshape them to one rank.`;
+    return yield { rule: 'rank-mismatch', message };
   }
   if (rank < 3 || rank > MOST_RANK) {
     const message = `The rank is ${rank}, and the DLA works on [..., C, H, W], of rank 3 to ${MOST_RANK}. Reshape to [N, C, H, W].`;
@@ -136,11 +154,13 @@ function* shapeRules({ inputs, axis: givenAxis }: Layer): Generator<Reason> {
   const asked = givenAxis ?? channels;
   const exists = Number.isInteger(asked) && asked >= -rank && asked < rank;
   const axis = exists ? (asked + rank) % rank : channels;
+  // On the axis, this is the least that the sum can be.
+  const output = joinedShape(shapes, axis, 0);
   if (!exists) {
     const message = `Axis ${describeValue(asked)} does not exist at rank ${rank}. The DLA joins across C, axis ${channels}.`;
     yield { rule: 'axis', message };
   } else if (rank >= 3 && axis !== channels) {
-    const fits = shapes.reduce((sum, shape) => sum + (shape[axis] || 0), 0) <= MOST_EXTENT;
+    const fits = output[axis]! <= MOST_EXTENT;
     const othersFit = !shapes.some((shape) => shape.some((extent) => extent > MOST_EXTENT));
     const remedy =
       fits && othersFit
@@ -149,32 +169,18 @@ function* shapeRules({ inputs, axis: givenAxis }: Layer): Generator<Reason> {
     const message = `The axis is ${axis}, and the DLA joins only across C, axis ${channels} at rank ${rank}. ${remedy}`;
     yield { rule: 'axis', message };
   }
-  const output = shapes[0]!.map((_, dim) =>
-    // Extents that are not known are left out, so on the axis this is the least that the sum can be.
-    dim === axis
-      ? shapes.reduce((sum, shape) => sum + (shape[dim] || 0), 0)
-      : (shapes.find((shape) => !Number.isNaN(shape[dim]))?.[dim] ?? NaN),
-  );
-  const differing = listInputs(
-    inputs,
-    ({ shape }) =>
-      !!shape?.some((extent, dim) => dim !== axis && Math.abs(extent - output[dim]!) > 0) &&
-      `is ${formatKnownShape(shape!)}`,
+  const differing = listShapes(inputs, (shape) =>
+    shape.some((extent, dim) => dim !== axis && Math.abs(extent - output[dim]!) > 0),
   );
   if (differing) {
     const expected = formatKnownShape(output.with(axis, NaN));
     const message = `Every dimension but the axis must be equal, as in ${expected}, but ${differing}. Pad, crop or resize to match.`;
     yield { rule: 'shape-mismatch', message };
   }
-  const empty = listInputs(
-    inputs,
-    ({ shape }) => !!shape?.includes(0) && `is ${formatKnownShape(shape!)}`,
-  );
+  const empty = listShapes(inputs, (shape) => shape.includes(0));
   if (empty) {
-    yield {
-      rule: 'empty',
-      message: `The DLA takes no empty tensor, but ${empty}. Leave empty inputs out.`,
-    };
+    const message = `The DLA takes no empty tensor, but ${empty}. Leave empty inputs out.`;
+    yield { rule: 'empty', message };
   }
   if (rank >= 3) yield* sizeRules(output);
 }
@@ -217,8 +223,11 @@ export function judgeLayer(layer: Layer): Pick<DlaReport, 'reasons' | 'unchecked
 export function checkScales(scales: DlaOptions['scales'], count: number): void {
   const sound = (scale: number): boolean => Number.isFinite(scale) && Math.fround(scale) > 0;
   if (scales === undefined || (scales?.length === count && Array.from(scales).every(sound))) return;
-  const message = `scales is ${describeValue(scales)}. Give one positive number for each of the ${count} inputs.`;
-  throw new TensorcatError('INVALID_OPTION', message, { option: 'scales', value: scales });
+  throw invalidOption(
+    'scales',
+    scales,
+    `Give one positive number for each of the ${count} inputs.`,
+  );
 }
 
 /**
@@ -240,10 +249,7 @@ export function checkDla(inputs: readonly TensorSpec[], options: DlaOptions = {}
     return { name, dtype: input.dtype, shape: withDynamicAs(NaN), scale: options.scales?.[index] };
   });
   const { reasons, unchecked } = judgeLayer({ inputs: operands, axis: options.axis });
-  const dynamic = listInputs(
-    operands,
-    ({ shape }) => shape!.includes(NaN) && `is ${formatKnownShape(shape!)}`,
-  );
+  const dynamic = listShapes(operands, (shape) => shape.includes(NaN));
   if (dynamic) {
     const message = `The DLA needs static shapes, but ${dynamic}. Build for one fixed shape.`;
     reasons.push({ rule: 'static-shape', message });

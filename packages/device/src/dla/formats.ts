@@ -1,7 +1,7 @@
 // Each of TensorRT's layouts is a dense array [batch, groups, height, pitch, lanes]: channel c is
 // lane c % lanes of group c / lanes, and a row of `width` pixels is padded to `pitch`.
 import { elementSize, TensorcatError, type DType, type TensorSpec } from '@tensorcat/core';
-import { checkSpec, describeValue, elementCount, formatShape } from '@tensorcat/core/internal';
+import { checkChoice, checkSpec, elementCount, formatShape } from '@tensorcat/core/internal';
 import { roundUp } from '../align.js';
 
 const DLA_ROW_BYTES = 64;
@@ -56,20 +56,14 @@ export interface Geometry {
   lanes: number;
 }
 
-function checkChoice(option: string, value: string, choices: object): void {
-  if (Object.hasOwn(choices, value)) return;
-  const message = `${option} is ${describeValue(value)}. Use one of ${Object.keys(choices).join(', ')}.`;
-  throw new TensorcatError('INVALID_OPTION', message, { option, value });
-}
-
 export function geometryOf(
   spec: TensorSpec,
   format: PackedFormat,
   { chip = 'orin' }: FormatOptions = {},
 ): Geometry {
   checkSpec(spec, 'The tensor');
-  checkChoice('format', format, FORMATS);
-  checkChoice('chip', chip, IMAGE_ROW_BYTES);
+  checkChoice('format', format, Object.keys(FORMATS));
+  checkChoice('chip', chip, Object.keys(IMAGE_ROW_BYTES));
   const { dtype, shape } = spec;
   const rule: Rule = FORMATS[format];
   if (rule.dtypes && !rule.dtypes.includes(dtype)) {

@@ -10,7 +10,7 @@ import {
 } from '@tensorcat/core';
 import { checkCount, elementCount } from '@tensorcat/core/internal';
 import { operatorReasons, refusal } from '../reasons.js';
-import { checkDla, checkScales, NATIVE_FORMATS } from './check.js';
+import { checkDla, checkScales, MOST_RANK, NATIVE_FORMATS } from './check.js';
 import type { PackedFormat } from './formats.js';
 import { concatModel, inputName, OUTPUT_NAME } from './onnx.js';
 import { versionNumber, versionReasons } from './versions.js';
@@ -25,7 +25,6 @@ const TYPE_WORDS: Partial<Record<DType, string>> = {
   bfloat16: 'bf16',
   float32: 'fp32',
 };
-const MOST_RANK = 8;
 /** Beyond this, files get bare numbers as names: Linux caps one argument at 128 KiB. */
 const MOST_FULL_NAMES = 5000;
 
@@ -72,20 +71,16 @@ function* gpuReasons(
     const message = `TensorRT joins ${Object.keys(TYPE_WORDS).join(', ')}, not ${dtype}. Cast to one of those.`;
     yield { rule: 'dtype', message };
   } else if (number < 10_00_00 && (dtype === 'int64' || dtype === 'bfloat16')) {
-    yield {
-      rule: 'dtype',
-      message: `TensorRT ${version} has no ${dtype}. Use 10 or later, or cast.`,
-    };
+    const message = `TensorRT ${version} has no ${dtype}. Use 10 or later, or cast.`;
+    yield { rule: 'dtype', message };
   }
   if (shape.length > MOST_RANK) {
     const message = `The rank is ${shape.length}, and TensorRT's limit is ${MOST_RANK}. Merge some dimensions.`;
     yield { rule: 'rank', message };
   }
   if (inputs.length > MAX_INPUTS) {
-    yield {
-      rule: 'input-count',
-      message: `TensorRT takes ${MAX_INPUTS} inputs at most. Join them in groups.`,
-    };
+    const message = `TensorRT takes ${MAX_INPUTS} inputs at most. Join them in groups.`;
+    yield { rule: 'input-count', message };
   }
   if (number < 10_11_00 && elementCount(shape) > MAX_ELEMENTS) {
     const message = `TensorRT ${version} holds at most 2^31 - 1 elements in a tensor. Join in parts.`;
@@ -134,8 +129,8 @@ export function planTrtexec(
   inputs: readonly TensorSpec[],
   options: TrtexecTarget & BackendOptions,
 ): TrtexecJob {
-  const { version, dlaCore, limits } = options;
-  const { dtype, shape, axis } = planConcat(inputs, options);
+  const { version, dlaCore } = options;
+  const { dtype, shape } = planConcat(inputs, options);
   const onDla = dlaCore !== undefined;
   const reasons = trtexecReasons(inputs, options);
   if (reasons.length > 0) throw refusal(onDla ? 'dla' : 'trtexec', reasons);
@@ -156,12 +151,11 @@ export function planTrtexec(
   // TensorRT's int8 is a quantized float. One scale for every tensor leaves the bits as they are.
   const scale = dtype === 'int8' ? options.scales?.[0] : undefined;
   const files: TrtexecJob['files'] = {};
-  if (dtype !== 'int8') files['model.onnx'] = concatModel(inputs, { axis, limits });
-  else if (number >= 11_00_00)
-    files['model.onnx'] = concatModel(inputs, { axis, limits, scale: scale ?? 1 });
+  if (dtype !== 'int8') files['model.onnx'] = concatModel(inputs, options);
+  else if (number >= 11_00_00) files['model.onnx'] = concatModel(inputs, options, scale ?? 1);
   else {
     const asFloats = inputs.map((input) => ({ dtype: 'float32' as const, shape: input.shape }));
-    files['model.onnx'] = concatModel(asFloats, { axis, limits });
+    files['model.onnx'] = concatModel(asFloats, options);
     if (scale !== undefined) {
       files['scales.cache'] = calibrationCache(version, [...names, OUTPUT_NAME], scale);
       args.push('--calib=scales.cache');

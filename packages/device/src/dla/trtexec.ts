@@ -77,25 +77,24 @@ async function askVersion(program: Trtexec, timeoutMs: number): Promise<string> 
 }
 
 /** What matters in a verbose log, which is too long to keep. */
-function createLog(): { add(line: string): void; errors: string[]; placement(): RanOn['device'] } {
-  const errors: string[] = [];
-  const tags = new Set<string>();
-  let ours: string | undefined;
-  return {
-    errors,
-    add(line) {
-      const error = /\[E\] (.*)/.exec(line)?.[1];
-      if (error && errors.length < MOST_ERROR_LINES) errors.push(error.trim());
-      // The heading "Layers Running on DLA" is printed even when there are none.
-      const tag = /\[(Dla|Gpu)Layer\]/.exec(line)?.[1];
-      if (tag) tags.add(tag);
-      if (tag && line.includes(NODE_NAME) && ours !== 'Gpu') ours = tag;
-    },
-    placement() {
-      const tag = ours ?? (tags.size === 1 ? [...tags][0] : undefined);
-      return tag === undefined ? 'unknown' : tag === 'Dla' ? 'dla' : 'gpu';
-    },
-  };
+interface Log {
+  errors: string[];
+  lastLine: string;
+  passed: boolean;
+  /** Where any layers were placed, and where ours was. */
+  places: Set<'dla' | 'gpu'>;
+  ours?: 'dla' | 'gpu';
+}
+
+function readLine(log: Log, line: string): void {
+  const error = /\[E\] (.*)/.exec(line)?.[1];
+  if (error && log.errors.length < MOST_ERROR_LINES) log.errors.push(error.trim());
+  log.passed ||= line.startsWith('&&&& PASSED');
+  if (line.trim() && !line.startsWith('&&&&')) log.lastLine = line.trim();
+  // The heading "Layers Running on DLA" is printed even when there are none.
+  const place = /\[(Dla|Gpu)Layer\]/.exec(line)?.[1]?.toLowerCase() as Log['ours'];
+  if (place) log.places.add(place);
+  if (place && line.includes(NODE_NAME) && log.ours !== 'gpu') log.ours = place;
 }
 
 function* filesOf(job: TrtexecJob, inputs: readonly Tensor[]): Generator<[string, Uint8Array]> {
@@ -110,29 +109,24 @@ async function runJob(
   inputs: readonly Tensor[],
   limits: Pick<TrtexecRun, 'timeoutMs' | 'signal'>,
 ): Promise<{ result: Tensor; placement: RanOn['device'] }> {
-  const log = createLog();
+  const log: Log = { errors: [], lastLine: '', passed: false, places: new Set() };
   const { args, outputFile } = job;
-  let lastLine = '';
-  let passed = false;
-  const onLine = (line: string): void => {
-    log.add(line);
-    passed ||= line.startsWith('&&&& PASSED');
-    if (line.trim() && !line.startsWith('&&&&')) lastLine = line.trim();
-  };
+  const onLine = (line: string): void => readLine(log, line);
   const files = filesOf(job, inputs);
   const { failure, output } = await program.run({ args, files, outputFile, onLine, ...limits });
   const size = packedSize(job.output, job.format);
   const problem =
     failure ??
-    ((!passed && 'did not report that it passed') ||
+    ((!log.passed && 'did not report that it passed') ||
       (!output && `passed but wrote no ${outputFile}`) ||
       (output!.length !== size && `wrote ${output!.length} bytes to ${outputFile}, not ${size}`));
   if (problem) {
-    const own = log.errors.join(' | ') || (passed ? '' : lastLine);
+    const own = log.errors.join(' | ') || (log.passed ? '' : log.lastLine);
     const message = `trtexec ${problem}${own ? `: ${own}` : '.'}`;
     throw new TensorcatError('TRTEXEC_FAILED', message, { args, errors: log.errors });
   }
-  return { result: unpack(output!, job.output, job.format), placement: log.placement() };
+  const placement = log.ours ?? (log.places.size === 1 ? [...log.places][0]! : 'unknown');
+  return { result: unpack(output!, job.output, job.format), placement };
 }
 
 /** Runs on the DLA core given, and on the GPU without one, as trtexec itself does. */

@@ -1,5 +1,4 @@
 import {
-  TensorcatError,
   type Backend,
   type DType,
   type NewTensor,
@@ -9,7 +8,7 @@ import {
   type TensorBufferOptions,
   type TensorSpec,
 } from '@tensorcat/core';
-import { checkCount, describeValue } from '@tensorcat/core/internal';
+import { checkCount, invalidOption } from '@tensorcat/core/internal';
 import { roundDown } from '../align.js';
 import { ranOnCpu } from '../cpu.js';
 import { operatorReasons } from '../reasons.js';
@@ -71,15 +70,13 @@ export interface WebGpuBackend extends Backend {
 export async function createWebGpuBackend(options: WebGpuOptions = {}): Promise<WebGpuBackend> {
   const { device: shared, tileBytes = DEFAULT_TILE_BYTES } = options;
   checkCount('tileBytes', tileBytes, 16);
-  if (shared !== undefined && typeof shared?.createBuffer !== 'function') {
-    const message = `device is ${describeValue(shared)}. Give a GPUDevice, or none.`;
-    throw new TensorcatError('INVALID_OPTION', message, { option: 'device' });
-  }
+  if (shared !== undefined && typeof shared?.createBuffer !== 'function')
+    throw invalidOption('device', shared, 'Give a GPUDevice, or none.');
   const device = shared ?? (await requestDevice());
   const context = createContext(device);
   const { adapter } = context;
   // A read-back is rounded outwards at both ends.
-  const most = roundDown(Math.min(tileBytes, context.limits.buffer - 16), 16);
+  const most = roundDown(Math.min(tileBytes, device.limits.maxBufferSize - 16), 16);
   const ranOn = (): RanOn => ({ backend: 'webgpu', device: 'gpu', software: adapter.software });
   return {
     name: 'webgpu',

@@ -1,5 +1,5 @@
-// A device with its pipelines, and the one gate through which work reaches it. WebGPU reports
-// failure on the side and carries on with zeros, so nothing may be submitted past that gate.
+// A device with its pipelines, and `submit`, through which all work must go: WebGPU reports a
+// failure only to an error scope, and carries on with zeros.
 import { loadGpu, NO_ADAPTER_REMEDY } from '#platform';
 import { TensorcatError } from '@tensorcat/core';
 import { INPUT_SLOTS, shaderCode, TABLE_BYTES, type Unit } from './shaders.js';
@@ -18,18 +18,11 @@ export interface AdapterDescription {
   software: boolean;
 }
 
-export interface DeviceLimits {
-  buffer: number;
-  binding: number;
-  storageAlignment: number;
-  uniformAlignment: number;
-  workgroups: number;
-}
-
 export interface Context {
   device: GPUDevice;
   adapter: AdapterDescription;
-  limits: DeviceLimits;
+  /** A copy of the device's, each read of which is a slow native call. */
+  limits: GPUSupportedLimits;
   layout?: GPUBindGroupLayout;
   pipelines: Map<Unit, GPUComputePipeline>;
   /** Why no more work can be done, once that is so. */
@@ -58,18 +51,13 @@ function describeAdapter(device: GPUDevice): AdapterDescription {
 }
 
 export function createContext(device: GPUDevice): Context {
-  const { limits } = device;
+  const limits = {} as GPUSupportedLimits;
+  for (const name in device.limits) Reflect.set(limits, name, Reflect.get(device.limits, name));
   const context: Context = {
     device,
     adapter: describeAdapter(device),
+    limits,
     pipelines: new Map(),
-    limits: {
-      buffer: limits.maxBufferSize,
-      binding: limits.maxStorageBufferBindingSize,
-      storageAlignment: Math.max(16, limits.minStorageBufferOffsetAlignment),
-      uniformAlignment: limits.minUniformBufferOffsetAlignment,
-      workgroups: limits.maxComputeWorkgroupsPerDimension,
-    },
   };
   void device.lost.then(({ reason, message }) => {
     context.ended ??= `The GPU device was lost (${message || reason}).`;
@@ -120,19 +108,22 @@ export function throwDeviceError(context: Context, cause: unknown, outOfMemory =
     : new TensorcatError('DEVICE_ERROR', `The GPU device refused the work: ${detail}`, { cause });
 }
 
-/** Makes the buffers of one submission. */
-export interface Allocator {
+/** The commands and buffers of one submission. */
+export interface Batch {
+  context: Context;
+  encoder: GPUCommandEncoder;
   /** Destroyed once the work is submitted; the device keeps the memory until it has run. */
-  temporary(descriptor: GPUBufferDescriptor): GPUBuffer;
+  temporary(this: void, descriptor: GPUBufferDescriptor): GPUBuffer;
   /** Destroyed only if the work fails. */
-  result(descriptor: GPUBufferDescriptor): GPUBuffer;
+  result(this: void, descriptor: GPUBufferDescriptor): GPUBuffer;
 }
 
 /**
- * Runs `work`, which must not await, and rejects if the device objects to any of it. The scopes
- * open and close in one turn, so they catch neither another call's errors nor the caller's own.
+ * Submits what `work` records, and rejects if the device objects to any of it. `work` must not
+ * await: the error scopes open and close in one turn, so that they catch neither another call's
+ * errors nor the caller's own.
  */
-export async function guarded<T>(context: Context, work: (make: Allocator) => T): Promise<T> {
+export async function submit<T>(context: Context, work: (batch: Batch) => T): Promise<T> {
   checkAlive(context);
   const { device } = context;
   const temporaries: GPUBuffer[] = [];
@@ -143,7 +134,9 @@ export async function guarded<T>(context: Context, work: (make: Allocator) => T)
   let thrown: unknown;
   for (const filter of ERROR_FILTERS) device.pushErrorScope(filter);
   try {
-    value = work({ temporary: into(temporaries), result: into(results) });
+    const encoder = device.createCommandEncoder();
+    value = work({ context, encoder, temporary: into(temporaries), result: into(results) });
+    device.queue.submit([encoder.finish()]);
   } catch (error) {
     thrown = error;
   }

@@ -23,8 +23,9 @@ import {
   type Role,
 } from '@tensorcat/core/internal';
 import { roundDown, roundUp } from '../align.js';
-import { guarded, USAGE, type Context } from './context.js';
-import { encodeConcat } from './encode.js';
+import { submit, USAGE, type Context } from './context.js';
+import { encodeSchedule } from './encode.js';
+import { scheduleConcat } from './schedule.js';
 import { filledBuffer, readBack, tensorBuffer } from './transfer.js';
 
 /**
@@ -81,15 +82,15 @@ export function checkDeviceTensor(tensor: DeviceTensor, role: Role, usage: Usage
   throw new TensorcatError('INVALID_TENSOR', `${describeInput(tensor, role)} ${problem}`, facts);
 }
 
-export function checkFitsOneBuffer({ limits }: Context, spec: TensorSpec): void {
-  const bytes = byteSize(spec);
-  if (bytes <= roundDown(limits.buffer, 16)) return;
+export function checkFitsOneBuffer({ device }: Context, spec: TensorSpec): void {
+  const [bytes, limit] = [byteSize(spec), device.limits.maxBufferSize];
+  if (bytes <= roundDown(limit, 16)) return;
   throw new TensorcatError(
     'LIMIT_EXCEEDED',
     `${spec.dtype} ${formatShape(spec.shape)} is ${bytes} bytes, and a buffer on this device ` +
-      `holds ${limits.buffer}. Pass a device with a larger maxBufferSize, or use concat(), ` +
+      `holds ${limit}. Pass a device with a larger maxBufferSize, or use concat(), ` +
       'which works in tiles.',
-    { bytes, limit: limits.buffer },
+    { bytes, limit },
   );
 }
 
@@ -99,7 +100,7 @@ export async function upload<D extends DType>(
 ): Promise<DeviceTensor<D>> {
   checkTensor(tensor, 'The tensor');
   checkFitsOneBuffer(context, tensor);
-  const buffer = await guarded(context, (make) => filledBuffer(make.result, [tensor.data]));
+  const buffer = await submit(context, (batch) => filledBuffer(batch.result, [tensor.data]));
   return { dtype: tensor.dtype, shape: [...tensor.shape], buffer };
 }
 
@@ -122,11 +123,9 @@ export async function concatOnDevice<D extends DType>(
       : bufferProblem(out, byteSize(plan), ['storage', 'copyTarget']);
     if (problem) throw new TensorcatError('INVALID_OUTPUT', `out ${problem}`);
   }
-  const buffer = await guarded(context, (make) => {
-    const output = out ?? make.result(tensorBuffer(byteSize(plan)));
-    const encoder = context.device.createCommandEncoder();
-    encodeConcat(context, make, encoder, { parts, rows, output });
-    context.device.queue.submit([encoder.finish()]);
+  const buffer = await submit(context, (batch) => {
+    const output = out ?? batch.result(tensorBuffer(byteSize(plan)));
+    encodeSchedule(batch, scheduleConcat(parts, rows, context), output);
     return output;
   });
   return { dtype, shape, buffer };

@@ -1,21 +1,14 @@
 // Turns a schedule into commands.
-import { roundDown, roundUp } from '../align.js';
-import { bindGroupLayout, pipelineFor, USAGE, type Allocator, type Context } from './context.js';
-import {
-  scheduleConcat,
-  type Dispatch,
-  type BufferRows,
-  type Schedule,
-  type Window,
-} from './schedule.js';
-import { HEADER_WORDS, INPUT_SLOTS, PIECE_WORDS, TABLE_BYTES, WORKGROUP_SIZE } from './shaders.js';
+import { offsetsOf } from '@tensorcat/core/internal';
+import { roundUp } from '../align.js';
+import { bindGroupLayout, pipelineFor, USAGE, type Batch, type Context } from './context.js';
+import { windowOn, type Dispatch, type Schedule, type Window } from './schedule.js';
+import { INPUT_SLOTS, TABLE_BYTES, tableBytes, WORKGROUP_SIZE } from './shaders.js';
 
 /** A thread takes up to this many rows, which spreads the cost of finding its input... */
 const ROWS_PER_THREAD = 256;
 /** ...but only as far as leaves enough threads to keep the adapter busy. */
 const ENOUGH_THREADS = { hardware: 2 ** 18, software: 2 ** 7 };
-/** Bounds the buffer that holds the tables of consecutive dispatches. */
-const MOST_TABLES_BYTES = 2 ** 20;
 
 /** A thread takes every `step`-th row. */
 function shareWork(
@@ -37,110 +30,69 @@ function shareWork(
   return { threads: Math.min(rows, period) * wordsPerRow, step: period, wordsPerRow };
 }
 
-function bindingOf({ buffer, from, to }: Window): GPUBufferBinding {
-  return { buffer, offset: from, size: to - from };
-}
-
-/** A dispatch's table, laid out as the shaders declare it, and the output that it may touch. */
-function prepare(
+/** Records one dispatch. Gives its table, as the shaders declare it, which must go at `table`. */
+function encodeDispatch(
   context: Context,
+  pass: GPUComputePassEncoder,
   dispatch: Dispatch,
-  rowBytes: number,
-  output: GPUBuffer,
-): { table: number[]; target: Window; workgroups: number } {
-  const { limits } = context;
+  { rowBytes, output, table }: { rowBytes: number; output: GPUBuffer; table: Window },
+): number[] {
+  const { device, limits } = context;
   const { rows, span, unit, outputOffset, pieces, windows } = dispatch;
   const stride = rows > 1 ? rowBytes : span;
-  const from = roundDown(outputOffset, limits.storageAlignment);
-  const to = roundUp(outputOffset + (rows - 1) * stride + span, 4);
+  const target = windowOn(output, outputOffset, (rows - 1) * stride + span, limits);
   const { threads, step, wordsPerRow } = shareWork(context, dispatch, stride);
-  const origin = (outputOffset - from) / unit;
-  const table = [
-    rows,
-    stride / unit,
-    origin,
-    span / unit,
-    pieces.length,
-    threads,
-    step,
-    wordsPerRow,
-  ];
+  const place = [stride, outputOffset - target.from, span].map((bytes) => bytes / unit);
+  const words = [rows, ...place, pieces.length, threads, step, wordsPerRow];
   let start = 0;
   for (const { slot, offset, width } of pieces) {
-    table.push(start / unit, width / unit, slot, (offset - windows[slot]!.from) / unit);
+    words.push(start / unit, width / unit, slot, (offset - windows[slot]!.from) / unit);
     start += width;
   }
-  const workgroups = Math.min(limits.workgroups, Math.ceil(threads / WORKGROUP_SIZE));
-  return { table, target: { buffer: output, from, to }, workgroups };
+
+  // Every slot must be bound, also one that no piece reads.
+  const inputs = Array.from({ length: INPUT_SLOTS }, (_, slot) => windows[slot] ?? windows[0]!);
+  const entries = [table, target, ...inputs].map(({ buffer, from, to }, binding) => ({
+    binding,
+    resource: { buffer, offset: from, size: to - from },
+  }));
+  pass.setPipeline(pipelineFor(context, unit));
+  pass.setBindGroup(0, device.createBindGroup({ layout: bindGroupLayout(context), entries }));
+  const workgroups = Math.ceil(threads / WORKGROUP_SIZE);
+  pass.dispatchWorkgroups(Math.min(workgroups, limits.maxComputeWorkgroupsPerDimension));
+  return words;
 }
 
-/** Places each dispatch's table in one of as few buffers as the limit allows. */
-function* tableBatches(
-  { limits }: Context,
-  dispatches: readonly Dispatch[],
-): Generator<{ members: { dispatch: Dispatch; offset: number }[]; bytes: number }> {
-  const most = Math.min(MOST_TABLES_BYTES, limits.buffer);
-  let members = [];
-  let bytes = 0;
-  for (const dispatch of dispatches) {
-    if (members.length > 0 && bytes + TABLE_BYTES > most) {
-      yield { members, bytes };
-      members = [];
-      bytes = 0;
-    }
-    members.push({ dispatch, offset: bytes });
-    const words = HEADER_WORDS + dispatch.pieces.length * PIECE_WORDS;
-    bytes += roundUp(words * 4, limits.uniformAlignment);
-  }
-  yield { members, bytes };
-}
-
-/** Records the concatenation of `parts` into the start of `output`. */
-export function encodeConcat(
-  context: Context,
-  make: Allocator,
-  encoder: GPUCommandEncoder,
-  job: { parts: readonly BufferRows[]; rows: number; output: GPUBuffer },
-): void {
-  encodeSchedule(context, make, encoder, scheduleConcat(job.parts, job.rows, context), job.output);
-}
-
-export function encodeSchedule(
-  context: Context,
-  make: Allocator,
-  encoder: GPUCommandEncoder,
-  { rowBytes, copies, dispatches }: Schedule,
-  output: GPUBuffer,
-): void {
-  const { device } = context;
+export function encodeSchedule(batch: Batch, schedule: Schedule, output: GPUBuffer): void {
+  const { rowBytes, copies, dispatches } = schedule;
   for (const { buffer, offset, width, rows, outputOffset } of copies) {
     for (let row = 0; row < rows; row++) {
       const target = outputOffset + row * rowBytes;
-      encoder.copyBufferToBuffer(buffer, offset + row * width, output, target, width);
+      batch.encoder.copyBufferToBuffer(buffer, offset + row * width, output, target, width);
     }
   }
   if (dispatches.length === 0) return;
-  const layout = bindGroupLayout(context);
-  const pass = encoder.beginComputePass();
-  let unit;
-  for (const { members, bytes } of tableBatches(context, dispatches)) {
-    // A binding must cover a full table, however few pieces are in it.
-    const size = members.at(-1)!.offset + roundUp(TABLE_BYTES, context.limits.uniformAlignment);
-    const tables = make.temporary({ size, usage: USAGE.uniform | USAGE.copyTarget });
-    const words = new Uint32Array(bytes / 4);
-    for (const { dispatch, offset } of members) {
-      const { table, target, workgroups } = prepare(context, dispatch, rowBytes, output);
-      words.set(table, offset / 4);
-      const resources = [{ buffer: tables, offset, size: TABLE_BYTES }, bindingOf(target)];
-      for (let slot = 0; slot < INPUT_SLOTS; slot++) {
-        resources.push(bindingOf(dispatch.windows[slot] ?? dispatch.windows[0]!));
-      }
-      const entries = resources.map((resource, binding) => ({ binding, resource }));
-      if (unit !== dispatch.unit) pass.setPipeline(pipelineFor(context, (unit = dispatch.unit)));
-      pass.setBindGroup(0, device.createBindGroup({ layout, entries }));
-      pass.dispatchWorkgroups(workgroups);
-    }
-    device.queue.writeBuffer(tables, 0, words);
+  const { context } = batch;
+  const { limits, device } = context;
+  // The tables share one buffer. A binding covers a full table, however few pieces are in it.
+  const starts = offsetsOf(
+    dispatches.map(({ pieces }) =>
+      roundUp(tableBytes(pieces.length), limits.minUniformBufferOffsetAlignment),
+    ),
+  );
+  const words = new Uint32Array((starts.at(-1)! + TABLE_BYTES) / 4);
+  const buffer = batch.temporary({
+    size: words.byteLength,
+    usage: USAGE.uniform | USAGE.copyTarget,
+  });
+  const pass = batch.encoder.beginComputePass();
+  for (const [at, from] of starts.entries()) {
+    const table = { buffer, from, to: from + TABLE_BYTES };
+    words.set(
+      encodeDispatch(context, pass, dispatches[at]!, { rowBytes, output, table }),
+      from / 4,
+    );
   }
+  device.queue.writeBuffer(buffer, 0, words);
   pass.end();
 }

@@ -10,7 +10,8 @@ import {
   tilesOf,
 } from '@tensorcat/core/internal';
 import type { Context } from './context.js';
-import { encodeConcat } from './encode.js';
+import { encodeSchedule } from './encode.js';
+import { scheduleConcat } from './schedule.js';
 import { filledBuffer, readBack, tensorBuffer } from './transfer.js';
 
 /** The host packs one tile while the device works on another. */
@@ -33,17 +34,17 @@ export async function concatHostTensors(
     const shares = inputRanges(map, offset, length).map((range) =>
       bytesOf(inputs[range.input]!.data, range.byteOffset, range.length),
     );
-    await readBack(context, bytesOf(result.data, offset, length), (make, encoder) => {
+    await readBack(context, bytesOf(result.data, offset, length), (batch) => {
       // All in one buffer and so one binding. Packed tight, they are as aligned as their widths.
-      const buffer = filledBuffer(make.temporary, shares);
+      const buffer = filledBuffer(batch.temporary, shares);
       const starts = offsetsOf(shares.map((share) => share.length));
       const parts = shares.map((share, at) => ({
         buffer,
         offset: starts[at]!,
         width: share.length / rows,
       }));
-      const output = make.temporary(tensorBuffer(length));
-      encodeConcat(context, make, encoder, { parts, rows, output });
+      const output = batch.temporary(tensorBuffer(length));
+      encodeSchedule(batch, scheduleConcat(parts, rows, context), output);
       return { buffer: output, offset: 0 };
     });
   });

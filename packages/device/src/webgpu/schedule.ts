@@ -2,7 +2,7 @@
 // byte of the output belongs to exactly one of them.
 import { blocksOf, createRangeMap, inputRanges, tilesOf } from '@tensorcat/core/internal';
 import { roundDown, roundUp } from '../align.js';
-import { USAGE, type Context, type DeviceLimits } from './context.js';
+import { USAGE, type Context } from './context.js';
 import { INPUT_SLOTS, MOST_PIECES, type Unit } from './shaders.js';
 
 /**
@@ -56,18 +56,28 @@ function widestUnit(most: Unit, ...byteCounts: number[]): Unit {
 }
 
 /** A binding starts and ends on a boundary, so it may be longer than the bytes that it is for. */
-function tileBytes({ binding, storageAlignment }: DeviceLimits): number {
-  return roundDown(Math.min(MOST_TILE_BYTES, binding - 2 * storageAlignment), 16);
+function tileBytes(limits: GPUSupportedLimits): number {
+  const most = limits.maxStorageBufferBindingSize - 2 * limits.minStorageBufferOffsetAlignment;
+  return roundDown(Math.min(MOST_TILE_BYTES, most), 16);
+}
+
+/** The least binding that shows `length` bytes from `offset`. The alignment is 32 or more. */
+export function windowOn(
+  buffer: GPUBuffer,
+  offset: number,
+  length: number,
+  { minStorageBufferOffsetAlignment: alignment }: GPUSupportedLimits,
+): Window {
+  return { buffer, from: roundDown(offset, alignment), to: roundUp(offset + length, 4) };
 }
 
 /** Adds a part to a dispatch that has room in its table and a binding for it. */
-function admit(dispatch: Dispatch, part: BufferRows, limits: DeviceLimits): boolean {
+function admit(dispatch: Dispatch, part: BufferRows, limits: GPUSupportedLimits): boolean {
   const { windows, pieces, rows } = dispatch;
   if (pieces.length === MOST_PIECES) return false;
   const { buffer, offset, width } = part;
-  const from = roundDown(offset, limits.storageAlignment);
-  const to = roundUp(offset + rows * width, 4);
-  const reach = Math.min(limits.binding, 2 * MOST_TILE_BYTES);
+  const { from, to } = windowOn(buffer, offset, rows * width, limits);
+  const reach = Math.min(limits.maxStorageBufferBindingSize, 2 * MOST_TILE_BYTES);
   let slot = windows.findIndex(
     (shown) =>
       shown.buffer === buffer && Math.max(shown.to, to) - Math.min(shown.from, from) <= reach,
@@ -88,7 +98,7 @@ function admit(dispatch: Dispatch, part: BufferRows, limits: DeviceLimits): bool
 export function scheduleConcat(
   parts: readonly BufferRows[],
   rows: number,
-  context: Pick<Context, 'adapter' | 'limits'>,
+  context: Context,
 ): Schedule {
   const { adapter, limits } = context;
   const longRun = LONG_RUN_BYTES[adapter.software ? 'software' : 'hardware'];
@@ -137,7 +147,7 @@ export function scheduleStridedCopy(
   from: StridedRows,
   to: StridedRows,
   { rows, span }: { rows: number; span: number },
-  { adapter, limits }: Pick<Context, 'adapter' | 'limits'>,
+  { adapter, limits }: Context,
 ): Schedule {
   const { buffer } = from;
   const longRun = LONG_RUN_BYTES[adapter.software ? 'software' : 'hardware'];
@@ -155,8 +165,7 @@ export function scheduleStridedCopy(
         schedule.copies.push({ buffer, offset, width, rows: 1, outputOffset });
         continue;
       }
-      const end = roundUp(offset + (count - 1) * width + length, 4);
-      const windows = [{ buffer, from: roundDown(offset, limits.storageAlignment), to: end }];
+      const windows = [windowOn(buffer, offset, (count - 1) * width + length, limits)];
       const pieces = [{ slot: 0, offset, width }];
       schedule.dispatches.push({ rows: count, outputOffset, span: length, unit, windows, pieces });
     }

@@ -9,9 +9,12 @@ export const INPUT_SLOTS = 7;
 export const WORKGROUP_SIZE = 128;
 /** A table is a header and this many pieces, within the 16 KiB that every device offers. */
 export const MOST_PIECES = 1000;
-export const HEADER_WORDS = 8;
-export const PIECE_WORDS = 4;
-export const TABLE_BYTES = (HEADER_WORDS + MOST_PIECES * PIECE_WORDS) * 4;
+export const TABLE_BYTES = tableBytes(MOST_PIECES);
+
+/** The header has 8 words, and each piece 4. */
+export function tableBytes(pieces: number): number {
+  return 32 + 16 * pieces;
+}
 
 const ELEMENT_TYPES: Record<Unit, string> = { 16: 'vec4u', 8: 'vec2u', 4: 'u32', 1: 'u32' };
 

@@ -21,7 +21,7 @@ import {
   type BufferExtent,
 } from '@tensorcat/core/internal';
 import { roundDown } from '../align.js';
-import { checkAlive, guarded, type Allocator, type Context } from './context.js';
+import { checkAlive, submit, type Batch, type Context } from './context.js';
 import { checkDeviceTensor, checkFitsOneBuffer, type DeviceTensor } from './device-tensor.js';
 import { encodeSchedule } from './encode.js';
 import { scheduleStridedCopy, type StridedRows } from './schedule.js';
@@ -65,12 +65,12 @@ export function createDeviceTensorBuffer<D extends DType>(
   options: TensorBufferOptions,
 ): DeviceTensorBuffer<D> {
   const { axis, capacity, maxLength } = resolveBufferOptions(spec, options);
-  const { device, limits } = context;
   const empty = { dtype: spec.dtype, shape: spec.shape.with(axis, 0) };
   const rows = elementCount(empty.shape, 0, axis);
   const step = elementCount(empty.shape, axis + 1);
   const stepBytes = step * elementSize(empty.dtype);
-  const maxCapacity = Math.floor(roundDown(limits.buffer, 16) / (rows * stepBytes));
+  const mostBytes = roundDown(context.device.limits.maxBufferSize, 16);
+  const maxCapacity = Math.floor(mostBytes / (rows * stepBytes));
   const specOf = (length: number): TensorSpec<D> => ({
     dtype: empty.dtype,
     shape: empty.shape.with(axis, length),
@@ -80,31 +80,29 @@ export function createDeviceTensorBuffer<D extends DType>(
   let failure: { error: unknown } | undefined;
   let destroyed = false;
 
-  const newBuffer = (make: Allocator, length: number): GPUBuffer =>
-    make.result(tensorBuffer(byteSize(specOf(length))));
+  const newBuffer = (batch: Batch, length: number): GPUBuffer =>
+    batch.result(tensorBuffer(byteSize(specOf(length))));
 
   /** From `index` on, in a tensor that has `length` indices on the axis. */
   function rowsAt(buffer: GPUBuffer, length: number, index: number, byteOffset = 0): StridedRows {
     return { buffer, offset: byteOffset + index * stepBytes, stride: length * stepBytes };
   }
 
-  function copy(make: Allocator, from: StridedRows, to: StridedRows, count: number): void {
+  function copy(batch: Batch, from: StridedRows, to: StridedRows, count: number): void {
     if (rows * count * stepBytes === 0) return;
     const schedule = scheduleStridedCopy(from, to, { rows, span: count * stepBytes }, context);
-    const encoder = device.createCommandEncoder();
-    encodeSchedule(context, make, encoder, schedule, to.buffer);
-    device.queue.submit([encoder.finish()]);
+    encodeSchedule(batch, schedule, to.buffer);
   }
 
-  function checkSound(): void {
+  function checkUsable(): void {
     if (failure) throw failure.error;
     if (!destroyed) return;
     throw new TensorcatError('ALREADY_CONSUMED', 'The buffer is destroyed. Create a new one.');
   }
 
   /** Runs `work` at once. The device objects only later, when the contents have moved on. */
-  async function change(work: (make: Allocator) => void): Promise<void> {
-    await guarded(context, work).catch((error: unknown) => {
+  async function change(work: (batch: Batch) => void): Promise<void> {
+    await submit(context, work).catch((error: unknown) => {
       throw (failure ??= { error }).error;
     });
   }
@@ -120,35 +118,37 @@ export function createDeviceTensorBuffer<D extends DType>(
   }
 
   async function append(input: Tensor<D> | DeviceTensor<D>): Promise<void> {
-    checkSound();
+    checkUsable();
     checkInput(input);
     const count = input.shape[axis]!;
     const plan = planAppend(extent, count, maxLength, maxCapacity);
     checkFitsOneBuffer(context, specOf(plan.capacity));
-    await change((make) => {
+    const old = storage;
+    const appending = change((batch) => {
       if (plan.moveFrom !== undefined) {
         const from = rowsAt(storage, extent.capacity, plan.moveFrom);
-        storage = newBuffer(make, plan.capacity);
-        copy(make, from, rowsAt(storage, plan.capacity, 0), plan.kept);
-        from.buffer.destroy();
+        storage = newBuffer(batch, plan.capacity);
+        copy(batch, from, rowsAt(storage, plan.capacity, 0), plan.kept);
       }
       const { buffer, byteOffset } =
         'buffer' in input
           ? input
-          : { buffer: filledBuffer(make.temporary, [input.data]), byteOffset: 0 };
+          : { buffer: filledBuffer(batch.temporary, [input.data]), byteOffset: 0 };
       const taken = plan.length - plan.kept;
       const to = rowsAt(storage, plan.capacity, plan.start + plan.kept);
-      copy(make, rowsAt(buffer, count, count - taken, byteOffset), to, taken);
+      copy(batch, rowsAt(buffer, count, count - taken, byteOffset), to, taken);
       extent = plan;
     });
+    if (old !== storage) old.destroy();
+    await appending;
   }
 
   async function snapshot(): Promise<DeviceTensor<D>> {
-    checkSound();
+    checkUsable();
     const { start, length, capacity: room } = extent;
-    const buffer = await guarded(context, (make) => {
-      const dense = newBuffer(make, length);
-      copy(make, rowsAt(storage, room, start), rowsAt(dense, length, 0), length);
+    const buffer = await submit(context, (batch) => {
+      const dense = newBuffer(batch, length);
+      copy(batch, rowsAt(storage, room, start), rowsAt(dense, length, 0), length);
       return dense;
     });
     // An append before this one may have failed meanwhile.
@@ -160,7 +160,7 @@ export function createDeviceTensorBuffer<D extends DType>(
   checkAlive(context);
   checkFitsOneBuffer(context, specOf(capacity));
   // The first call that is awaited reports a failure of this one.
-  change((make) => (storage = newBuffer(make, capacity))).catch(() => undefined);
+  change((batch) => (storage = newBuffer(batch, capacity))).catch(() => undefined);
 
   return {
     get length() {
@@ -172,7 +172,7 @@ export function createDeviceTensorBuffer<D extends DType>(
     append,
     snapshot,
     view() {
-      checkSound();
+      checkUsable();
       const { start, length, capacity: room } = extent;
       const strides = denseStrides(specOf(room).shape);
       const offset = start * step;

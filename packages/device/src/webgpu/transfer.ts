@@ -2,11 +2,11 @@
 import { bytesOf } from '@tensorcat/core/internal';
 import { roundDown, roundUp } from '../align.js';
 import {
-  guarded,
   MAP_MODE_READ,
+  submit,
   throwDeviceError,
   USAGE,
-  type Allocator,
+  type Batch,
   type Context,
 } from './context.js';
 
@@ -18,7 +18,7 @@ export function tensorBuffer(bytes: number): GPUBufferDescriptor {
 
 /** A new buffer that holds `arrays` end to end. */
 export function filledBuffer(
-  create: Allocator['result'],
+  create: Batch['result'],
   arrays: readonly ArrayBufferView[],
 ): GPUBuffer {
   const bytes = arrays.reduce((sum, array) => sum + array.byteLength, 0);
@@ -37,25 +37,22 @@ export function filledBuffer(
 export async function readBack(
   context: Context,
   into: Uint8Array,
-  produce: (make: Allocator, encoder: GPUCommandEncoder) => { buffer: GPUBuffer; offset: number },
+  produce: (batch: Batch) => { buffer: GPUBuffer; offset: number },
 ): Promise<void> {
-  const { device } = context;
-  const { staging, skip } = await guarded(context, (make) => {
-    const encoder = device.createCommandEncoder();
-    const { buffer, offset } = produce(make, encoder);
+  const { staging, skip } = await submit(context, (batch) => {
+    const { buffer, offset } = produce(batch);
     const from = roundDown(offset, 4);
     const size = roundUp(offset + into.length, 4) - from;
-    const staging = make.result({ size, usage: USAGE.mapRead | USAGE.copyTarget });
-    encoder.copyBufferToBuffer(buffer, from, staging, 0, size);
-    device.queue.submit([encoder.finish()]);
+    const staging = batch.result({ size, usage: USAGE.mapRead | USAGE.copyTarget });
+    batch.encoder.copyBufferToBuffer(buffer, from, staging, 0, size);
     return { staging, skip: offset - from };
   });
   try {
     await staging.mapAsync(MAP_MODE_READ);
     into.set(new Uint8Array(staging.getMappedRange(), skip, into.length));
   } catch (cause) {
-    // A mapping fails before the loss of the device is announced. This waits for the news.
-    await guarded(context, () => undefined);
+    // A mapping fails before the loss of the device is announced. This waits for that.
+    await submit(context, () => undefined);
     throwDeviceError(context, cause);
   } finally {
     staging.destroy();

@@ -84,7 +84,10 @@ async function runSteps(context, folder, steps) {
 
 /** What differs from run to run: times, free space, job ids, and whether a worker has started yet. */
 const VARYING = / in [\d.]+ m?s\b|[\d.]+ \w+ free|job [\da-f]{16}|.*no worker is listening.*\n/g;
-const stable = (text) => text.replace(VARYING, '');
+/** Sizes that follow from how pyarrow encoded the inputs, which changes with its version. */
+const PARQUET_SIZES =
+  /(?<=^Wrote \S+\.parquet\b.*|, at least )[\d.]+ (?:[KMG]i)?B( \(\d+ bytes\))?/gm;
+const stable = (text) => text.replace(VARYING, '').replace(PARQUET_SIZES, '');
 const withoutSpaces = (text) => text.replace(/\s/g, '');
 
 const manual = pages

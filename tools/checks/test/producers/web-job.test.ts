@@ -31,14 +31,6 @@ def shard(n, path):
     const output = path(command.split(' ').at(-1));
     rmSync(output, { force: true });
     runCommand(command, folder);
-    if (output.endsWith('.parquet') && !downloaded.equals(readFileSync(output))) {
-      // Node has a native Snappy, and a browser one in JavaScript. They find different matches.
-      writeFileSync(path('page.parquet'), downloaded);
-      await python(
-        `assert pq.read_table('page.parquet').equals(pq.read_table('joined.parquet'), True)`,
-      );
-      return;
-    }
     expect(downloaded.equals(readFileSync(output)), command).toBe(true);
   }
   return { ...visited, folder, path, python, expectSameAsCommand };
@@ -99,6 +91,18 @@ assert list(t) == ['id', 'all', 'vec']`);
     await texts('#command').toEqual([command]);
   },
 );
+
+test('a column with a comma in its name is kept by the command too', async (context) => {
+  const { page, gives, add, path, python, expectSameAsCommand } = await workspace(
+    context,
+    `pq.write_table(pa.table({'a': [1], 'b': [2], 'a,b': [3], 'vec': [[4.0, 5.0]]}), 't.parquet')`,
+  );
+  await add(path('t.parquet'));
+  for (const name of ['a', 'b']) await page.getByLabel(name, { exact: true }).uncheck();
+  await gives('float64', 1, 2);
+  await expectSameAsCommand();
+  await python(`assert pq.read_schema('joined.parquet').names == ['a,b', 'vec']`);
+});
 
 test(
   'a dropped folder gives its shards and Hive keys, unless it looks wrong',

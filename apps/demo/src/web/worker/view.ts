@@ -74,11 +74,8 @@ export async function show(job: Job): Promise<Outcome> {
   const outcome: Outcome = { parts: ofInputs.flat(), warnings: [] };
   if (job.inputs.length === 0) return outcome;
   const context = createContext({ onWarning: (warning) => outcome.warnings.push(warning) });
-  return tryJob(
-    job,
-    ofInputs.every(({ length }) => length > 0),
-    context,
-  ).then(
+  const hasAllParts = ofInputs.every(({ length }) => length > 0);
+  return tryJob(job, hasAllParts, context).then(
     (result) => ({ ...outcome, result }),
     (error: unknown) => ({ ...outcome, problem: messageOf(error) }),
   );

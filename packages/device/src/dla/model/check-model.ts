@@ -1,5 +1,5 @@
 import { TensorcatError, type ByteSource, type ReadOptions, type Reason } from '@tensorcat/core';
-import { byteSourceOf, describeValue, isShape } from '@tensorcat/core/internal';
+import { byteSourceOf, describeValue, invalidOption, isShape } from '@tensorcat/core/internal';
 import { formatKnownShape, judgeLayer, type Operand } from '../check.js';
 import { DEFAULT_VERSION, isStronglyTyped, versionReasons } from '../versions.js';
 import { findCut } from './cut.js';
@@ -62,15 +62,12 @@ interface Build {
 function buildOf({ tensorrt: version = DEFAULT_VERSION, precision = [] }: ModelOptions): Build {
   const unfit = versionReasons(version, 'jetson-dla', 'tensorrt');
   const flags = [precision].flat();
-  const refuse = (message: string): never => {
-    throw new TensorcatError('INVALID_OPTION', message, { option: 'precision', value: precision });
-  };
-  if (!flags.every((flag) => flag === 'fp16' || flag === 'int8')) {
-    refuse(`precision is ${describeValue(precision)}. Use "fp16", "int8" or a list of both.`);
-  }
+  if (!flags.every((flag) => flag === 'fp16' || flag === 'int8'))
+    throw invalidOption('precision', precision, 'Use "fp16", "int8" or a list of both.');
   if (isStronglyTyped(version)) {
     if (flags.length === 0) return { version, unfit, floatType: 'float32' };
-    refuse(`TensorRT ${version} has no --${flags[0]}: the model's own types decide. Leave it out.`);
+    const message = `TensorRT ${version} has no --${flags[0]}: the model's own types decide. Leave it out.`;
+    throw new TensorcatError('INVALID_OPTION', message, { option: 'precision', value: precision });
   }
   // With --useDLACore, trtexec sets kFP16 unless it has --int8 (setupNetworkAndConfig in
   // samples/common/sampleEngines.cpp). With both flags, a layer that fails as INT8 can still be FP16.
@@ -184,19 +181,14 @@ export async function checkDlaModel(
     for (const [name, shape] of given) checkInputShape(graph, inputs, name, shape);
     const { sites, opaque, quantized } = propagate(parsed, given);
     const nodes = sites.map((site) => judgeSite(site, build, quantized));
-    const unfit = sites.filter(
-      ({ within }, at) =>
-        within.length === 0 && nodes[at]!.reasons.some(({ rule }) => LAYOUT_RULE.test(rule)),
-    );
+    const breaksLayout = ({ within, reasons }: ConcatNodeReport): boolean =>
+      within.length === 0 && reasons.some(({ rule }) => LAYOUT_RULE.test(rule));
+    const unfit = sites.flatMap(({ node }, at) => (breaksLayout(nodes[at]!) ? node.outputs : []));
     return {
       tensorrt: build.version,
       nodes,
       inputs: inputs.map((name) => ({ name, shape: withNulls(graph.declared.get(name)?.shape) })),
-      cutAt: findCut(
-        graph,
-        inputs,
-        unfit.map(({ node }) => node),
-      ),
+      cutAt: findCut(graph, inputs, unfit),
       dynamicInputs: inputs.filter(
         (name) => !given.has(name) && !isFixed(graph.declared.get(name)?.shape),
       ),

@@ -15,13 +15,10 @@ function downstreamOf({ nodes }: Graph, names: readonly string[]): Set<string> {
   return found;
 }
 
-/** The outputs of the model without the `unfit` nodes, if little of its work comes after those. */
-export function findCut(graph: Graph, inputs: string[], unfit: GraphNode[]): string[] | undefined {
+/** The outputs of the model without the `unfit` values, if little of its work comes after those. */
+export function findCut(graph: Graph, inputs: string[], unfit: string[]): string[] | undefined {
   const { nodes } = graph;
-  const removed = downstreamOf(
-    graph,
-    unfit.flatMap(({ outputs }) => outputs),
-  );
+  const removed = downstreamOf(graph, unfit);
   const isRemoved = ({ outputs }: GraphNode): boolean => outputs.some((name) => removed.has(name));
   const layers = nodes.filter(({ operator }) => HAS_WEIGHTS.test(operator));
   if (unfit.length === 0 || layers.filter(isRemoved).length > layers.length / 4) return undefined;

@@ -18,52 +18,49 @@ import {
 const REDUCTIONS = `ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin
   ReduceProd ReduceSum ReduceSumSquare`;
 
-/** Applies `extent` to each dimension after N and C, given how a window moves along it. */
-function overWindows(
-  call: Call,
-  kernel: readonly number[],
-  extent: (window: {
-    dim: number;
-    size: number;
-    reach: number;
-    stride: number;
-    pads: number[];
-    same: boolean;
-  }) => number,
-): number[] {
+/** How a window moves along one of the dimensions after N and C. */
+interface Window {
+  size: number;
+  reach: number;
+  stride: number;
+  before: number;
+  after: number;
+}
+
+function windowsOf(call: Call): Window[] {
   const sizes = shapeOf(call).slice(2);
+  const kernel = listAttribute(call, 'kernel_shape') ?? shapeOf(call, 1).slice(2);
   const setting = (name: string, at: number, fallback: number): number =>
     listAttribute(call, name)?.[at] ?? fallback;
-  const same = call.node.attributes.get('auto_pad')?.text.startsWith('SAME') ?? false;
   return sizes.map((size, dim) => {
     const reach = (need(kernel[dim]) - 1) * setting('dilations', dim, 1) + 1;
-    const pads = [dim, dim + sizes.length].map((at) => setting('pads', at, 0));
-    return extent({ dim, size, reach, stride: setting('strides', dim, 1), pads, same });
+    const [before, after] = [setting('pads', dim, 0), setting('pads', dim + sizes.length, 0)];
+    return { size, reach, stride: setting('strides', dim, 1), before, after };
   });
 }
 
-function slide(call: Call, kernel: readonly number[]): number[] {
-  return overWindows(call, kernel, ({ size, reach, stride, pads, same }) => {
-    if (same) return Math.ceil(size / stride);
-    const steps = (size + pads[0]! + pads[1]! - reach) / stride;
+function padsToSame({ node }: Call): boolean | undefined {
+  return node.attributes.get('auto_pad')?.text.startsWith('SAME');
+}
+
+function slide(call: Call): number[] {
+  return windowsOf(call).map(({ size, reach, stride, before, after }) => {
+    if (padsToSame(call)) return Math.ceil(size / stride);
+    const steps = (size + before + after - reach) / stride;
     if (!attribute(call, 'ceil_mode', 0)) return Math.floor(steps) + 1;
     // Opsets disagree on a last window that starts in the padding.
-    return Math.ceil(steps) * stride < size + pads[0]! ? Math.ceil(steps) + 1 : NaN;
+    return Math.ceil(steps) * stride < size + before ? Math.ceil(steps) + 1 : NaN;
   });
-}
-
-function kernelOf(call: Call): readonly number[] {
-  return listAttribute(call, 'kernel_shape') ?? shapeOf(call, 1).slice(2);
 }
 
 function convTranspose(call: Call): Fact {
   const sizes =
     listAttribute(call, 'output_shape')?.slice(2 - shapeOf(call).length) ??
-    overWindows(call, kernelOf(call), ({ dim, size, reach, stride, pads, same }) => {
+    windowsOf(call).map(({ size, reach, stride, before, after }, dim) => {
       const extra = listAttribute(call, 'output_padding')?.[dim] ?? 0;
       // Runtimes disagree on SAME with an output padding, or with a kernel shorter than its stride.
-      if (same) return extra === 0 && reach >= stride ? size * stride : NaN;
-      return stride * (size - 1) + extra + reach - pads[0]! - pads[1]!;
+      if (padsToSame(call)) return extra === 0 && reach >= stride ? size * stride : NaN;
+      return stride * (size - 1) + extra + reach - before - after;
     });
   const channels = need(shapeOf(call, 1)[1]) * attribute(call, 'group', 1);
   return { shape: [need(shapeOf(call)[0]), channels, ...sizes] };
@@ -128,12 +125,10 @@ function dequantize(call: Call): Fact {
 }
 
 export const LAYER_RULES: Record<string, Rule> = {
-  Conv: (call) => ({
-    shape: [need(shapeOf(call)[0]), need(shapeOf(call, 1)[0]), ...slide(call, kernelOf(call))],
-  }),
+  Conv: (call) => ({ shape: [need(shapeOf(call)[0]), need(shapeOf(call, 1)[0]), ...slide(call)] }),
   ConvTranspose: convTranspose,
   ...forEach('AveragePool LpPool MaxPool', (call) => ({
-    shape: [...shapeOf(call).slice(0, 2), ...slide(call, kernelOf(call))],
+    shape: [...shapeOf(call).slice(0, 2), ...slide(call)],
   })),
   ...forEach('GlobalAveragePool GlobalLpPool GlobalMaxPool', (call) => ({
     shape: shapeOf(call).map((extent, dim) => (dim < 2 ? extent : 1)),

@@ -1,5 +1,6 @@
 // Operators that rearrange. Those that exporters use to compute a shape pass its values on.
 import { denseStrides, elementCount } from '@tensorcat/core/internal';
+import { joinedShape } from '../check.js';
 import { ELEMENT_TYPES } from '../onnx.js';
 import type { Fact } from './graph.js';
 import {
@@ -70,11 +71,7 @@ function concat(call: Call): Fact {
   const rank = need(shapes[0]).length;
   need(shapes.every((shape) => shape.length === rank));
   const axis = axisIn(rank, attribute(call, 'axis', 1));
-  const shape = shapes[0]!.map((_, dim) =>
-    dim === axis
-      ? shapes.reduce((sum, each) => sum + each[dim]!, 0)
-      : (shapes.find((each) => !Number.isNaN(each[dim]))?.[dim] ?? NaN),
-  );
+  const shape = joinedShape(shapes, axis);
   const short = rank === 1 && shape[0]! <= MOST_VALUES;
   const values = short
     ? call.inputs.flatMap((_, index) => listArgument(call, '', index)!)
@@ -168,20 +165,15 @@ function pad(call: Call): Fact {
   return { shape };
 }
 
-/** DepthToSpace at power 1, and SpaceToDepth at -1. */
-function moveBlocks(power: number): Rule {
+/** SpaceToDepth moves square blocks of pixels to the channels, and DepthToSpace moves them back. */
+function moveBlocks(toChannels: boolean): Rule {
   return (call) => {
     const block = attribute(call, 'blocksize', NaN);
-    const scale = (extent: number, by: number, up: boolean): number =>
-      up ? extent * by : extent / by;
-    const shape = shapeOf(call).map((extent, dim) =>
-      dim === 0
-        ? extent
-        : dim === 1
-          ? scale(extent, block ** 2, power < 0)
-          : scale(extent, block, power > 0),
-    );
-    return { shape };
+    const [batch = NaN, channels = NaN, ...space] = shapeOf(call);
+    const scaled = space.map((extent) => (toChannels ? extent / block : extent * block));
+    return {
+      shape: [batch, toChannels ? channels * block ** 2 : channels / block ** 2, ...scaled],
+    };
   };
 }
 
@@ -237,6 +229,6 @@ export const LAYOUT_RULES: Record<string, Rule> = {
     const repeats = need(listArgument(call, '', 1));
     return { shape: shapeOf(call).map((extent, dim) => extent * need(repeats[dim])) };
   },
-  DepthToSpace: moveBlocks(1),
-  SpaceToDepth: moveBlocks(-1),
+  DepthToSpace: moveBlocks(false),
+  SpaceToDepth: moveBlocks(true),
 };
