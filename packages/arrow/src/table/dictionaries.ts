@@ -12,7 +12,7 @@ import {
 import type { Field } from '../ipc/schema.js';
 import { joinArrays, type OutputArray, type Renumbering, type Writing } from './arrays.js';
 import { meanRowBytes } from './batches.js';
-import { createEntries, entryBytes, numberValues, type Entries } from './entries.js';
+import { createEntries, KEY_BYTES, numberValues, type Entries } from './entries.js';
 import { hasDictionary, valuesField } from './fields.js';
 import { flatLayout, indexDType, indexTypeFor } from './layouts.js';
 import { loadSlices, toArrayData, validityOf, type MemoryArray } from './memory-array.js';
@@ -76,13 +76,14 @@ async function loadWithin(
 ): Promise<MemoryArray | undefined> {
   const slices = values.filter(({ length }) => length > 0).map(wholeSlice);
   const stored = await sumOver(slices, async (slice) => slice.to * (await meanRowBytes([slice])));
-  if (entryBytes(countOf(values), 0) + stored > room) return undefined;
+  const left = room - KEY_BYTES * countOf(values);
+  if (stored > left) return undefined;
   const array = await loadSlices(slices, options, field);
   // Views may all point at the same bytes, so the values are counted apart from the buffers.
   const [isValid, bytesAt] = [validityOf(field, array), bytesReader(field, array)];
   let bytes = 0;
   for (let at = 0; at < array.length; at++) if (isValid?.(at) ?? true) bytes += bytesAt(at).length;
-  return entryBytes(array.length, bytes) > room ? undefined : array;
+  return bytes > left ? undefined : array;
 }
 
 /** The distinct values of the inputs' dictionaries, if they fit in `room`. */

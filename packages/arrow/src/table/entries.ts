@@ -9,7 +9,7 @@ import { validityOf, type MemoryArray, type MemoryRange } from './memory-array.j
 import { bytesReader, cellReader, type CellValue } from './values.js';
 
 /** What a key in a Map costs in memory beyond its characters. */
-const KEY_BYTES = 64;
+export const KEY_BYTES = 64;
 /** V8 hashes a longer string by its length alone, so a Map of such keys takes quadratic time. */
 const MOST_KEY_LENGTH = 2 ** 13;
 
@@ -22,7 +22,7 @@ export interface Entries {
   pieces: Map<string, number>;
   /** Copies of the values, which take.ts makes. */
   parts: MemoryArray[];
-  /** The memory that they take. */
+  /** The memory that the keys take. */
   bytes: number;
   /** No dictionary contradicts their order, and each directly follows the one before it in some dictionary. */
   isInOrder: boolean;
@@ -31,11 +31,6 @@ export interface Entries {
 export function createEntries(field: Field): Entries {
   const tables = { indices: new Map(), pieces: new Map() };
   return { field: valuesField(field), ...tables, parts: [], bytes: 0, isInOrder: true };
-}
-
-/** The memory that `count` entries of `bytes` in all take: each is held as a key, and as a copy. */
-export function entryBytes(count: number, bytes: number): number {
-  return count * KEY_BYTES + 2 * bytes;
 }
 
 /** One character for each byte. */
@@ -88,7 +83,7 @@ export function numberValues(
     indices.push(index);
     if (index < count) continue;
     entries.indices.set(key, index);
-    entries.bytes += entryBytes(1, whole?.length ?? 0);
+    entries.bytes += KEY_BYTES + (whole?.length ?? 0);
     addRange(added, dictionary, { from, to: from + 1 });
   }
   return { indices, added };
