@@ -26,8 +26,7 @@ import { resolveFormat } from '../formats/registry.js';
 import type { OpenedDataset } from '../inputs/open-dataset.js';
 import { blocksIn } from '../stores/blocks.js';
 import type { RangeOptions } from '../stores/output.js';
-import type { OutputFile } from './options.js';
-import { locationOf } from './target.js';
+import { locationOf, type OutputTarget } from './target.js';
 
 interface EncodedFacts {
   /** Absent for bytes that the caller supplied. */
@@ -53,6 +52,15 @@ export interface SequentialFile extends EncodedFacts {
 }
 
 export type Encoded = RangedFile | SequentialFile;
+
+export type OutputFile = {
+  /** Only a lone file may go to a pipe or a stream. */
+  location: OutputTarget;
+  /** Committed after the others, since it tells readers that they are there. */
+  isIndex?: boolean;
+  /** Frees what reading the dataset has cached. It is called after the file's turn. */
+  release?(): Promise<void>;
+} & ({ dataset: Dataset } | { bytes: Uint8Array | ByteSource | Encoded });
 
 export interface EncodedTensor extends RangedFile {
   format: Format;

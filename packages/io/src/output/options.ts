@@ -1,19 +1,8 @@
 // What the functions that write take and give.
-import type { ByteSource, Context, Dataset, TensorSpec } from '@tensorcat/core';
+import type { Context, TensorSpec } from '@tensorcat/core';
 import type { MetadataOptions } from '@tensorcat/core/internal';
 import type { Format, LayoutOptions } from '../formats/driver.js';
 import type { CopyOptions, OutputOptions } from '../stores/output.js';
-import type { Encoded } from './encode.js';
-import type { OutputTarget } from './target.js';
-
-export type OutputFile = {
-  /** Only a lone file may go to a pipe or a stream. */
-  location: OutputTarget;
-  /** Committed after the others, since it tells readers that they are there. */
-  isIndex?: boolean;
-  /** Frees what reading the dataset has cached. It is called after the file's turn. */
-  release?(): Promise<void>;
-} & ({ dataset: Dataset } | { bytes: Uint8Array | ByteSource | Encoded });
 
 export interface Progress {
   /** Includes `resumedBytes`. */

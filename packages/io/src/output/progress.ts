@@ -1,7 +1,6 @@
 import type { Context } from '@tensorcat/core';
 import { sumOf } from '@tensorcat/core/internal';
-import { dataBytesOf } from './encode.js';
-import type { OutputFile } from './options.js';
+import { dataBytesOf, type OutputFile } from './encode.js';
 
 /** The share of one file in the progress of its set. */
 export interface FileProgress {

@@ -3,8 +3,8 @@ import type { Context } from '@tensorcat/core';
 import { checkCopyOptions } from '../stores/blocks.js';
 import type { Output } from '../stores/output.js';
 import { undoOnFailure } from '../stores/write-errors.js';
-import { chunksOf, encodeFile } from './encode.js';
-import type { OutputFile, WriteSetOptions, WriteTask, WrittenFile } from './options.js';
+import { chunksOf, encodeFile, type OutputFile } from './encode.js';
+import type { WriteSetOptions, WriteTask, WrittenFile } from './options.js';
 import { expectedSizeOf, trackProgress } from './progress.js';
 import { destinationOf } from './target.js';
 

@@ -29,9 +29,16 @@ import type { Lock } from '../../stores/file/lock.js';
 import { fileStoreHolding } from '../../stores/file/output.js';
 import type { LocalFile } from '../../stores/file/paths.js';
 import type { OutputStore } from '../../stores/output.js';
-import { chunksOf, datasetOfTensor, dataBytesOf, encodeFile, filesOf } from '../encode.js';
+import {
+  chunksOf,
+  datasetOfTensor,
+  dataBytesOf,
+  encodeFile,
+  filesOf,
+  type OutputFile,
+} from '../encode.js';
 import { asWriteFailure } from '../../stores/write-errors.js';
-import type { Appended, OutputFile, WriteTask, WrittenFile } from '../options.js';
+import type { Appended, WriteTask, WrittenFile } from '../options.js';
 import { destinationOf } from '../target.js';
 import { compareTensors, withFileMetadata } from './append-metadata.js';
 import { growFile, type NewBytes } from './grow-file.js';

@@ -4,7 +4,8 @@ import { parseLocation } from '../../stores/location.js';
 import { storeFor } from '../../stores/node.js';
 import type { Output } from '../../stores/output.js';
 import { notWritable } from '../../stores/write-errors.js';
-import type { OutputFile, WriteTask, WrittenFile } from '../options.js';
+import type { OutputFile } from '../encode.js';
+import type { WriteTask, WrittenFile } from '../options.js';
 import type { Destination } from '../target.js';
 
 export async function destinationAt(location: string): Promise<Destination> {

@@ -5,8 +5,8 @@ import { TensorcatError, type Origin, type Tensor, type TensorSource } from '@te
 import { blocksOf, bytesOf, describeInput, formatShape, isSource } from '@tensorcat/core/internal';
 import { readHead } from '../../formats/head.js';
 import { describeLocation } from '../../stores/location.js';
-import type { Encoded } from '../encode.js';
-import type { OutputFile, WriteTask } from '../options.js';
+import type { Encoded, OutputFile } from '../encode.js';
+import type { WriteTask } from '../options.js';
 
 const HASH_BYTES = 2 ** 24;
 const IN_MEMORY = 'a tensor in memory';

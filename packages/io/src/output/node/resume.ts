@@ -26,8 +26,8 @@ import {
   outputExists,
   undoOnFailure,
 } from '../../stores/write-errors.js';
-import { chunksOf, type Encoded, type RangedFile } from '../encode.js';
-import type { OutputFile, WriteTask } from '../options.js';
+import { chunksOf, type Encoded, type RangedFile, type OutputFile } from '../encode.js';
+import type { WriteTask } from '../options.js';
 import type { FileProgress } from '../progress.js';
 import {
   addToJournal,

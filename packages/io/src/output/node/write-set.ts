@@ -11,8 +11,8 @@ import {
   withFoldersOf,
 } from '../../stores/output-set.js';
 import type { FilledOutput, StagedOutput, StoredOutput } from '../../stores/output.js';
-import { chunksOf, encodeFile, type Encoded } from '../encode.js';
-import type { OutputFile, WriteTask, WrittenFile } from '../options.js';
+import { chunksOf, encodeFile, type Encoded, type OutputFile } from '../encode.js';
+import type { WriteTask, WrittenFile } from '../options.js';
 import { expectedSizeOf, trackProgress, type FileProgress } from '../progress.js';
 import { locationOf, storedOutputOf } from '../target.js';
 import { checkReplaceable, createInputCheck } from './replaced-inputs.js';

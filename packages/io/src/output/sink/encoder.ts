@@ -1,14 +1,11 @@
-// Chooses how a sink encodes, from its target and from what the first chunk tells of the shape.
+// What a sink encodes with, and the encoders that write Arrow batch by batch.
 import type { ArrowFraming } from '@tensorcat/arrow/write';
 import type { DType, Scratch } from '@tensorcat/core';
-import { coalesceWrites, elementCount, invalidOption, sameShape } from '@tensorcat/core/internal';
+import { coalesceWrites, sameShape } from '@tensorcat/core/internal';
 import { createBatchWriter } from '../../formats/arrow-ipc/batches.js';
-import { layoutFor, writerFor } from '../../formats/layout.js';
 import type { ByteWriter, FileWriter } from '../../stores/output.js';
 import { undoOnFailure } from '../../stores/write-errors.js';
-import type { SinkOptions } from '../options.js';
-import type { Destination, Recording } from '../target.js';
-import { layoutEncoder } from './layout-encoder.js';
+import type { Recording } from '../target.js';
 
 /** What is known of the output when its first data comes. */
 export interface Outline {
@@ -32,44 +29,8 @@ export interface Encoder {
   takeBack?(scratch: Scratch): Promise<void>;
 }
 
-export async function openEncoder(
-  destination: Destination,
-  { dtype, shape, growing }: Outline,
-  options: SinkOptions,
-): Promise<Encoder> {
-  const driver = writerFor(options);
-  const keep = options.onAbort === 'keep';
-  const row = { dtype, shape: shape.slice(1) };
-  const inner = typeof growing === 'number' && growing > 0;
-  // This also refuses a shape that the format cannot hold, before anything is opened.
-  const { size } = layoutFor({ dtype, shape }, options);
-
-  if (keep && (inner || (destination.store && !destination.record))) {
-    const problem = inner
-      ? `grows on axis 0, not on axis ${growing}`
-      : `needs a file or a stream, not ${destination.name}`;
-    throw invalidOption('onAbort', 'keep', `A recording ${problem}. Leave the option out.`);
-  }
-  const live = Boolean(driver.live) && !destination.store;
-  // Chunks that tell nothing are taken for rows only where waiting would defeat the purpose.
-  const byRows = growing === 0 || (live && growing === 'unknown') || keep;
-  const framing = byRows ? driver.framing?.(row, options) : undefined;
-  if (keep && destination.record) {
-    const writer = await destination.record(framing!.head, framing!.tail([]), options);
-    return recordingEncoder(writer, framing!, row.shape);
-  }
-
-  const final = growing === 'none';
-  const writer = await destination.open({ ...options, keep, size: final ? size : undefined });
-  const seekable = 'patch' in writer;
-  if (framing && !seekable && framing.rowBytes > 0)
-    return batchEncoder(writer, framing, row.shape, live);
-  const interleaved = inner && elementCount(shape, 0, growing) > 1;
-  return { ...layoutEncoder(writer, dtype, options), waits: !final && (interleaved || !seekable) };
-}
-
 /** Each write becomes a batch at once, with the schema already written. */
-function recordingEncoder(
+export function recordingEncoder(
   writer: Recording,
   framing: ArrowFraming,
   rowShape: readonly number[],
@@ -93,7 +54,7 @@ function recordingEncoder(
  * Encodes Arrow batch by batch, for an output that cannot wait for the row count. With `live`, each
  * write becomes a batch at once. Otherwise small ones share a batch.
  */
-async function batchEncoder(
+export async function batchEncoder(
   writer: ByteWriter,
   framing: ArrowFraming,
   rowShape: readonly number[],

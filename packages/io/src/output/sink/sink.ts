@@ -1,10 +1,12 @@
 import type { TensorChunk, TensorSink } from '@tensorcat/core';
-import { createCoverage } from '@tensorcat/core/internal';
+import { createCoverage, elementCount, invalidOption } from '@tensorcat/core/internal';
+import { layoutFor, writerFor } from '../../formats/layout.js';
 import { checkCopyOptions } from '../../stores/blocks.js';
 import type { SinkOptions } from '../options.js';
-import { destinationOf, locationOf, type OutputTarget } from '../target.js';
+import { destinationOf, locationOf, type Destination, type OutputTarget } from '../target.js';
 import { endOf } from './boxes.js';
-import { openEncoder, type Encoder, type Outline } from './encoder.js';
+import { batchEncoder, recordingEncoder, type Encoder, type Outline } from './encoder.js';
+import { layoutEncoder } from './layout-encoder.js';
 import { createRouter, type Router } from './router.js';
 import { formatFor, inTurns } from './turns.js';
 
@@ -14,6 +16,43 @@ function outlineOf(chunk: TensorChunk, whole: readonly number[] | undefined): Ou
   const shape = chunk.shape.map((_, dim) => Math.max(knownShape?.[dim] ?? 0, endOf(chunk, dim)));
   const axis = knownShape?.indexOf(null) ?? -1;
   return { dtype, shape, growing: axis < 0 ? 'unknown' : axis };
+}
+
+/** Chooses by the target, and by what the first chunk tells of the shape. */
+async function openEncoder(
+  destination: Destination,
+  { dtype, shape, growing }: Outline,
+  options: SinkOptions,
+): Promise<Encoder> {
+  const driver = writerFor(options);
+  const keep = options.onAbort === 'keep';
+  const row = { dtype, shape: shape.slice(1) };
+  const inner = typeof growing === 'number' && growing > 0;
+  // This also refuses a shape that the format cannot hold, before anything is opened.
+  const { size } = layoutFor({ dtype, shape }, options);
+
+  if (keep && (inner || (destination.store && !destination.record))) {
+    const problem = inner
+      ? `grows on axis 0, not on axis ${growing}`
+      : `needs a file or a stream, not ${destination.name}`;
+    throw invalidOption('onAbort', 'keep', `A recording ${problem}. Leave the option out.`);
+  }
+  const live = Boolean(driver.live) && !destination.store;
+  // Chunks that tell nothing are taken for rows only where waiting would defeat the purpose.
+  const byRows = growing === 0 || (live && growing === 'unknown') || keep;
+  const framing = byRows ? driver.framing?.(row, options) : undefined;
+  if (keep && destination.record) {
+    const writer = await destination.record(framing!.head, framing!.tail([]), options);
+    return recordingEncoder(writer, framing!, row.shape);
+  }
+
+  const final = growing === 'none';
+  const writer = await destination.open({ ...options, keep, size: final ? size : undefined });
+  const seekable = 'patch' in writer;
+  if (framing && !seekable && framing.rowBytes > 0)
+    return batchEncoder(writer, framing, row.shape, live);
+  const interleaved = inner && elementCount(shape, 0, growing) > 1;
+  return { ...layoutEncoder(writer, dtype, options), waits: !final && (interleaved || !seekable) };
 }
 
 /**

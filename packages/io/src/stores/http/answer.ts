@@ -1,23 +1,7 @@
 // What the status and the headers of a response say. A plain Error is a reason to try again.
 import { fileError } from '@tensorcat/core/internal';
 import { throughProxy } from '../location.js';
-import type { Remote } from './remote.js';
-
-export interface Answer {
-  status: number;
-  /** Whether it is a range of the object's own bytes, of known size. */
-  ranged: boolean;
-  /** Where its body starts in the object, and where it ends. */
-  start: number;
-  end?: number;
-  /** Whether a connection that breaks would look like the end of the body. */
-  unframed: boolean;
-  size?: number;
-  /** With its `W/`, if it is weak. */
-  etag?: string;
-  modified?: string;
-  date?: string;
-}
+import type { Answer, Remote } from './remote.js';
 
 export function isPassing(status: number): boolean {
   return [408, 425, 429, 500, 502, 503, 504].includes(status);

@@ -1,8 +1,7 @@
 // One range of a remote object, or all of it, through failures: a request that breaks off or stalls
 // is made again, and the bytes go on from where they stopped.
 import { sourceChanged } from '../read-errors.js';
-import type { Answer } from './answer.js';
-import type { Remote } from './remote.js';
+import type { Answer, Remote } from './remote.js';
 import type { Range } from './request.js';
 import { recover, startAttempt } from './retry.js';
 import { checkVersion, hasStrongEtag } from './version.js';

@@ -2,7 +2,6 @@
 import { checkCount, fileError } from '@tensorcat/core/internal';
 import { describeLocation } from '../location.js';
 import type { HttpOptions, OpenBytesOptions } from '../store.js';
-import type { Answer } from './answer.js';
 
 /** How requests are made on one runtime. */
 export interface Transport {
@@ -19,6 +18,22 @@ export interface Transport {
 export interface Target {
   url: URL;
   headers: Record<string, string>;
+}
+
+export interface Answer {
+  status: number;
+  /** Whether it is a range of the object's own bytes, of known size. */
+  ranged: boolean;
+  /** Where its body starts in the object, and where it ends. */
+  start: number;
+  end?: number;
+  /** Whether a connection that breaks would look like the end of the body. */
+  unframed: boolean;
+  size?: number;
+  /** With its `W/`, if it is weak. */
+  etag?: string;
+  modified?: string;
+  date?: string;
 }
 
 export interface Remote

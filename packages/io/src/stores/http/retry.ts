@@ -3,8 +3,8 @@ import { TensorcatError } from '@tensorcat/core';
 import { fileError } from '@tensorcat/core/internal';
 import { describeLocation } from '../location.js';
 import { anyOf, backoffMs, sleep } from '../waiting.js';
-import { answerOf, isPassing, type Answer } from './answer.js';
-import type { Remote } from './remote.js';
+import { answerOf, isPassing } from './answer.js';
+import type { Answer, Remote } from './remote.js';
 import { request, type Range } from './request.js';
 
 const MOST_BACKOFF_MS = 30_000;

@@ -1,8 +1,7 @@
 // Whether answers are for one and the same object, by the validators of RFC 9110, section 8.8.
 import type { Origin } from '@tensorcat/core';
 import { sourceChanged } from '../read-errors.js';
-import type { Answer } from './answer.js';
-import type { Remote } from './remote.js';
+import type { Answer, Remote } from './remote.js';
 
 const HEADER_NAMES = { size: 'length', etag: 'ETag', modified: 'Last-Modified date' };
 
