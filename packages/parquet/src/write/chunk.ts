@@ -80,10 +80,14 @@ function widenRange(totals: Totals, leaf: Leaf, plain: ByteWriter): void {
     leaf.storage.element.type === 'INT32'
       ? new Int32Array(plain.buffer, 0, plain.offset / 4)
       : new BigInt64Array(plain.buffer, 0, plain.offset / 8);
-  for (const value of values) {
-    if (value < (totals.min ??= value)) totals.min = value;
-    if (value > (totals.max ??= value)) totals.max = value;
+  if (values.length === 0) return;
+  let { min = values[0]!, max = values[0]! } = totals;
+  for (let at = 0; at < values.length; at++) {
+    const value = values[at]!;
+    if (value < min) min = value;
+    if (value > max) max = value;
   }
+  [totals.min, totals.max] = [min, max];
 }
 
 function plainBound(value: number | bigint | undefined): Uint8Array | undefined {

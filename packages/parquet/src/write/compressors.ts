@@ -9,6 +9,9 @@ import { COMPRESSIONS, type ParquetCompression } from './options.js';
 /** How much may wait for its turn in the file. Those pages are compressed at the same time. */
 export const AHEAD = { pages: 16, bytes: 2 ** 23, steps: 2 ** 10 };
 
+/** Less than this is compressed sooner than it is handed to another thread. */
+const THREAD_BYTES = 2 ** 15;
+
 /** `compress` may keep the page, and read it until its promise settles. */
 export interface Compressor {
   codec: (typeof COMPRESSIONS)[ParquetCompression];
@@ -39,7 +42,8 @@ async function gzip(page: Uint8Array): Promise<Uint8Array> {
 }
 
 async function snappy(page: Uint8Array): Promise<Uint8Array> {
-  return nativeSnappy()?.compress(page, { copyOutputData: true }) ?? snappyCompress(page);
+  const native = page.length >= THREAD_BYTES ? nativeSnappy() : undefined;
+  return native?.compress(page, { copyOutputData: true }) ?? snappyCompress(page);
 }
 
 export async function loadCompressor(name: ParquetCompression = 'snappy'): Promise<Compressor> {

@@ -1,5 +1,5 @@
 // From Arrow's nested arrays to a leaf's levels and values. It goes by runs of items, so a tensor's
-// values move as bytes.
+// values move as bytes. The loops are not closures, which V8 would compile again for each file.
 import {
   integerReader,
   rangeReader,
@@ -12,11 +12,28 @@ import { addLevels, type Page } from './page.js';
 import type { Leaf, Step } from './schema.js';
 import { Unrepresentable } from './values.js';
 
-/** Adds an array's items. The first has the repetition level `first`. */
-type Visit = (from: number, to: number, first: number) => void;
+type IsValid = (at: number) => boolean;
+
+/** An array on the way to the leaf, with its readers. */
+interface Node extends Step {
+  array: HeldArray;
+  isValid?: IsValid;
+  inner?: Node;
+  /** For a list. */
+  rangeAt?: ReturnType<typeof rangeReader>;
+  /** For a dictionary. */
+  indexAt?: (at: number) => number;
+}
+
+interface Output {
+  page: Page;
+  append(from: number, to: number): void;
+  places?: Int32Array;
+  values: number;
+}
 
 /** Undefined if no item is null. The null type has no buffers. */
-export function validity({ field }: Step, array: HeldArray): ((at: number) => boolean) | undefined {
+export function validity({ field }: Step, array: HeldArray): IsValid | undefined {
   return array.buffers.length === 0 ? () => false : validityOf(field, array);
 }
 
@@ -25,9 +42,75 @@ export function leafArray({ steps }: Leaf, columns: readonly HeldArray[]): HeldA
   return inner.reduce((array, { child }) => array.children[child]!, columns[top!.child]!);
 }
 
-function indexReader({ field }: Step, array: HeldArray): (at: number) => number {
-  const bits = array.indexBits ?? Number(field.dictionary!.indexType.parameters[0]);
-  return integerReader(array, 1, `uint${bits}` as DType);
+function nodeOf([step, ...below]: Step[], siblings: readonly HeldArray[]): Node {
+  const { field, child, definition, repetition } = step!;
+  const array = siblings[child]!;
+  const inner = below.length > 0 ? nodeOf(below, array.children) : undefined;
+  const rangeAt = inner && field.type.id !== Type.Struct_ ? rangeReader(field, array) : undefined;
+  const bits = array.indexBits ?? field.dictionary?.indexType.parameters[0];
+  const indexAt = array.dictionary && integerReader(array, 1, `uint${Number(bits)}` as DType);
+  const hasItem = validity(step!, array);
+  const hasValue = array.dictionary && validity(step!, array.dictionary);
+  // An index is also null where it points at a null.
+  const isValid = hasValue
+    ? (at: number) => (hasItem?.(at) ?? true) && hasValue(indexAt!(at))
+    : hasItem;
+  return { field, child, definition, repetition, array, isValid, inner, rangeAt, indexAt };
+}
+
+/** Here and below, `first` is the repetition level of the first item. */
+function addEntries(
+  page: Page,
+  node: Node,
+  count: number,
+  first: number,
+  definition: number,
+): void {
+  addLevels(page.repetitions, first, 1);
+  addLevels(page.repetitions, node.repetition, count - 1);
+  addLevels(page.definitions, definition, count);
+  page.items += count;
+}
+
+function addValues(output: Output, { array, indexAt }: Node, from: number, to: number): void {
+  output.values += to - from;
+  if (!indexAt) return output.append(from, to);
+  for (let at = from; at < to; at++) {
+    const index = indexAt(at);
+    if (index < 0 || index >= array.dictionary!.length) throw new RangeError();
+    if (output.places) output.page.values.appendInt32(output.places[index]!);
+    else output.append(index, index + 1);
+  }
+}
+
+function addValid(output: Output, node: Node, from: number, to: number, first: number): void {
+  const { inner, rangeAt } = node;
+  if (!inner) {
+    addEntries(output.page, node, to - from, first, node.definition);
+    return addValues(output, node, from, to);
+  }
+  if (!rangeAt) return addItems(output, inner, from, to, first);
+  for (let at = from; at < to; at++) {
+    const items = rangeAt(at);
+    const repetition = at === from ? first : node.repetition;
+    if (items.from === items.to) addEntries(output.page, node, 1, repetition, node.definition);
+    else addItems(output, inner, items.from, items.to, repetition);
+  }
+}
+
+function addItems(output: Output, node: Node, from: number, to: number, first: number): void {
+  const { array, isValid, field } = node;
+  if (from < 0 || to < from || to > array.length) throw new RangeError();
+  if (!isValid) return addValid(output, node, from, to, first);
+  for (let start = from, end = from; start < to; start = end) {
+    const areValid = isValid(start);
+    while (end < to && isValid(end) === areValid) end++;
+    const repetition = start === from ? first : node.repetition;
+    if (areValid) addValid(output, node, start, end, repetition);
+    else if (field.nullable)
+      addEntries(output.page, node, end - start, repetition, node.definition - 1);
+    else throw new Unrepresentable('a null in a field that is not nullable');
+  }
 }
 
 /**
@@ -35,80 +118,17 @@ function indexReader({ field }: Step, array: HeldArray): (at: number) => number 
  * `places`, a dictionary's values are written as those indices into the chunk's dictionary page.
  */
 export function shred(
-  { steps, storage }: Leaf,
+  leaf: Leaf,
   columns: readonly HeldArray[],
   rows: { from: number; to: number },
   page: Page,
   places?: Int32Array,
 ): number {
-  let nulls = 0;
-
-  function addItems(count: number, first: number, step: Step, definition: number): void {
-    addLevels(page.repetitions, first, 1);
-    addLevels(page.repetitions, step.repetition, count - 1);
-    addLevels(page.definitions, definition, count);
-    page.items += count;
-    if (definition < steps.at(-1)!.definition) nulls += count;
-  }
-
-  function values(step: Step, array: HeldArray): Visit {
-    const append = storage.append(page.values, array.dictionary ?? array);
-    const indexAt = array.dictionary && indexReader(step, array);
-    return (from, to, first) => {
-      addItems(to - from, first, step, step.definition);
-      if (!indexAt) return append(from, to);
-      for (let at = from; at < to; at++) {
-        const index = indexAt(at);
-        if (index < 0 || index >= array.dictionary!.length) throw new RangeError();
-        if (places) page.values.appendInt32(places[index]!);
-        else append(index, index + 1);
-      }
-    };
-  }
-
-  function lists(step: Step, array: HeldArray, visitItems: Visit): Visit {
-    const rangeAt = rangeReader(step.field, array);
-    return (from, to, first) => {
-      for (let at = from; at < to; at++) {
-        const { from: start, to: end } = rangeAt(at);
-        const repetition = at === from ? first : step.repetition;
-        if (start === end) addItems(1, repetition, step, step.definition);
-        else visitItems(start, end, repetition);
-      }
-    };
-  }
-
-  /** An index is also null where it points at a null. */
-  function validItems(step: Step, array: HeldArray): ReturnType<typeof validity> {
-    const isValid = validity(step, array);
-    const isValidValue = array.dictionary && validity(step, array.dictionary);
-    if (!isValidValue) return isValid;
-    const indexAt = indexReader(step, array);
-    return (at) => (isValid?.(at) ?? true) && isValidValue(indexAt(at));
-  }
-
-  function visitor(depth: number, siblings: readonly HeldArray[]): Visit {
-    const step = steps[depth]!;
-    const array = siblings[step.child]!;
-    const inner = depth + 1 < steps.length ? visitor(depth + 1, array.children) : undefined;
-    let visitValid = inner ?? values(step, array);
-    if (inner && step.field.type.id !== Type.Struct_) visitValid = lists(step, array, inner);
-    const isValid = validItems(step, array);
-    return (from, to, first) => {
-      if (from < 0 || to < from || to > array.length) throw new RangeError();
-      if (!isValid) return visitValid(from, to, first);
-      for (let start = from, end = from; start < to; start = end) {
-        const areValid = isValid(start);
-        while (end < to && isValid(end) === areValid) end++;
-        const repetition = start === from ? first : step.repetition;
-        if (areValid) visitValid(start, end, repetition);
-        else if (step.field.nullable) addItems(end - start, repetition, step, step.definition - 1);
-        else throw new Unrepresentable('a null in a field that is not nullable');
-      }
-    };
-  }
-
-  visitor(0, columns)(rows.from, rows.to, 0);
+  const array = leafArray(leaf, columns);
+  const append = leaf.storage.append(page.values, array.dictionary ?? array);
+  const output = { page, append, places, values: 0 };
+  const before = page.items;
+  addItems(output, nodeOf(leaf.steps, columns), rows.from, rows.to, 0);
   page.rows += rows.to - rows.from;
-  return nulls;
+  return page.items - before - output.values;
 }
