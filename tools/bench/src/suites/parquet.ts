@@ -29,6 +29,8 @@ interface Job {
   peers?: Record<string, string>;
   /** The most time that it may take, as a share of its best peer's. */
   mostTime?: number;
+  /** The command syncs its outputs, as it does by default. */
+  syncs?: boolean;
 }
 
 const JOBS: Job[] = [
@@ -46,6 +48,15 @@ const JOBS: Job[] = [
     output: '{}.parquet',
     peers: { polars: JOINS.polars },
     mostTime: 0.7,
+    syncs: true,
+  },
+  {
+    name: 'Cut 8 shards into 9, inside every row group',
+    args: ['split', '--parts', '9'],
+    output: '{}.parquet',
+    peers: { polars: JOINS.polars },
+    mostTime: 0.7,
+    syncs: true,
   },
   {
     name: 'Compress again with ZSTD',
@@ -93,7 +104,8 @@ function measure(python: string, jobs: Job[], dataMiB: number, withPeers: boolea
     const costs: Costs = new Map();
     for (const job of jobs) {
       const { args, output, peers } = job;
-      const command = [CLI, ...args, ...inputs, '-o', output, '--quiet', '--no-durable'];
+      const command = [CLI, ...args, ...inputs, '-o', output, '--quiet'];
+      if (!job.syncs) command.push('--no-durable');
       const ours = await sample('ours', process.execPath, command);
       costs.set(job, new Map([['tensorcat', ours]]));
       for (const [peer, script] of Object.entries(withPeers ? (peers ?? {}) : {})) {
@@ -151,7 +163,7 @@ export const run: Suite = async ({ quick, only = '' }) => {
       `${SHARDS} shards hold ${dataMiB} MiB of \`list<float>\` vectors of ${WIDTH}, with ids and text, as pyarrow ` +
       'writes them by default: Snappy, one row group each. Every Parquet output keeps all columns, and ' +
       "pyarrow checks its ids and last row; the `.npy` is compared byte for byte with that of pyarrow's " +
-      '`iter_batches`. Beside the cut, polars writes the same rows to one file. No program syncs its output. ' +
+      '`iter_batches`. Beside a cut, polars writes the same rows to one file. Only our cuts sync their output. ' +
       `Times are of whole processes with the inputs in the page cache, and the best of ${ROUNDS} runs.`,
     targets: jobs.flatMap((job) =>
       targetsOf(job, large.get(job)!, small.get(job)!.get('tensorcat')!),
