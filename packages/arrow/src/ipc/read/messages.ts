@@ -1,13 +1,7 @@
 // Splits bytes that cannot seek into messages. Of each body, only what the reader asks for is kept,
 // and that is then read as if from a file.
 import { TensorcatError, type ByteSource } from '@tensorcat/core';
-import {
-  contextOf,
-  describeValue,
-  fileError,
-  indexAt,
-  invalidFile,
-} from '@tensorcat/core/internal';
+import { contextOf, describeValue, indexAt, invalidFile } from '@tensorcat/core/internal';
 import { truncatedFile } from '../../errors.js';
 import type { WalkOptions, ArrowOptions } from '../../options.js';
 import { createByteQueue, type ByteQueue } from '../buffers/queue.js';
