@@ -17,6 +17,8 @@ async function expectInstalls(context, major, repository) {
   const url = pathToFileURL(repository).href.replace(/\/$/, '');
   const [npm, ...words] = COMMAND.replace('URL', url).split(' ');
   await run(folder, npm, [...words, '--prefer-offline', '--no-audit'], env);
+  // A later install must keep the links into the package.
+  await run(folder, npm, [...words.slice(0, -1), '--prefer-offline', '--no-audit'], env);
 
   const tensorcat = (...args) => run(folder, join(folder, 'node_modules/.bin/tensorcat'), args);
   const input = join(CORPUS_FOLDER, 'fst_float32.arrow');

@@ -95,7 +95,7 @@ test('Parquet shards join with their ids and a cast, and odd names stay text in 
   await page.getByLabel('n', { exact: true }).uncheck();
   await page.getByLabel('Cast to').selectOption('float16');
   await page.getByLabel('Format').selectOption('npy');
-  await shows('#problem', /room for one tensor.* under “Entries”/);
+  await shows('#problem', /room for one tensor[^]*\$HOME under “Entries”/);
   await page.getByLabel('Format').selectOption('parquet');
   await gives('float16', 6, 4);
 
