@@ -30,16 +30,10 @@ export { checkBatchOptions, type BatchOptions } from './table/batches.js';
 export { planDictionaries } from './table/dictionaries.js';
 export { encodeDatasetTable } from './table/encode.js';
 export { asGrowingTable, extendStream, type StreamExtension } from './table/extend-stream.js';
+export { viewBuffers } from './table/gather.js';
 export { holdTable, type HeldArray, type HeldPiece } from './table/held.js';
 export { joinTables } from './table/join.js';
-export {
-  flatLayout,
-  indexTypeFor,
-  INLINE_BYTES,
-  NO_BYTES,
-  offsetDType,
-  VIEW_BYTES,
-} from './table/layouts.js';
+export { flatLayout, indexTypeFor, NO_BYTES, offsetDType } from './table/layouts.js';
 export {
   closingAfter,
   isTable,

@@ -1,6 +1,6 @@
-import type { ByteSource, Rows } from '@tensorcat/core';
+import type { Rows } from '@tensorcat/core';
 import { checkRowsOptions, invalidFile } from '@tensorcat/core/internal';
-import { arraysOf, buffersOf, type StoredArray } from '../ipc/arrays.js';
+import { arraysOf, buffersOf } from '../ipc/arrays.js';
 import {
   spoolFile,
   streamMessages,
@@ -9,8 +9,8 @@ import {
   type StreamOptions,
 } from '../ipc/read/messages.js';
 import { openArrowDataset } from '../ipc/read/open.js';
-import { storedBytes } from '../ipc/read/stored-table.js';
-import type { Field, Schema } from '../ipc/schema.js';
+import { arrayData } from '../ipc/read/stored-table.js';
+import type { Field } from '../ipc/schema.js';
 import { checkKind, sniff, SNIFF_BYTES } from '../ipc/start.js';
 import { valuesField } from '../table/fields.js';
 import { wholeSlice, type ArrayData } from '../table/table.js';
@@ -25,32 +25,12 @@ import {
 export interface DecodeRowsOptions<T extends string = string>
   extends RowsOptions<T>, StreamOptions {}
 
-/** One stream's schema, and the dictionaries that have come in it, each with its deltas. */
-interface Stream {
-  schema: Schema;
-  reader: RowReader;
-  dictionaries: Map<bigint, ArrayData[]>;
-}
-
 function fieldWithDictionary(fields: readonly Field[], id: bigint): Field | undefined {
   for (const field of fields) {
     const found = field.dictionary?.id === id ? field : fieldWithDictionary(field.children, id);
     if (found) return found;
   }
   return undefined;
-}
-
-function arrayData(stream: Stream, body: ByteSource, field: Field, stored: StoredArray): ArrayData {
-  return {
-    ...stored,
-    name: body.name,
-    field,
-    buffers: stored.buffers.map((buffer) => storedBytes(body, buffer)),
-    children: stored.children.map((child, at) =>
-      arrayData(stream, body, field.children[at]!, child),
-    ),
-    dictionary: field.dictionary && (stream.dictionaries.get(field.dictionary.id) ?? []),
-  };
 }
 
 /**
@@ -70,7 +50,10 @@ export async function* decodeRows(
 ): AsyncGenerator<Rows, void> {
   checkRowsOptions(options);
   const queue = toByteQueue(bytes, options);
-  let stream: Stream | undefined;
+  let stream: { fields: Field[]; reader: RowReader } | undefined;
+  /** Those that have come in the stream, each with its deltas. */
+  const dictionaries = new Map<bigint, ArrayData[]>();
+  const valuesOf = (field: Field): ArrayData[] => dictionaries.get(field.dictionary!.id) ?? [];
   try {
     // A file may keep its schema and its dictionaries behind its batches.
     if (sniff(queue, await queue.peek(SNIFF_BYTES)) === 'file') {
@@ -88,28 +71,22 @@ export async function* decodeRows(
         yield* stream?.reader.finish() ?? [];
         const { schema } = message;
         const reader = createRowReader({ name: queue.name, schema }, options);
-        stream = { schema, reader, dictionaries: new Map() };
+        stream = { fields: schema.fields, reader };
+        dictionaries.clear();
         continue;
       }
-      const { schema, reader, dictionaries } = stream!;
+      const { fields, reader } = stream!;
       if (message.kind === 'dictionary') {
-        const field = fieldWithDictionary(schema.fields, message.id);
+        const field = fieldWithDictionary(fields, message.id);
         if (!field) throw invalidFile(queue, 'it has a dictionary that no column uses');
         const [stored] = arraysOf(queue, [valuesField(field)], message.batch);
-        const values = arrayData(
-          stream!,
-          await keep(buffersOf(stored!)),
-          valuesField(field),
-          stored!,
-        );
-        const earlier = (message.isDelta && dictionaries.get(message.id)) || [];
-        dictionaries.set(message.id, [...earlier, values]);
+        const body = await keep(buffersOf(stored!));
+        const values = arrayData(body, valuesField(field), stored!, valuesOf);
+        dictionaries.set(message.id, message.isDelta ? [...valuesOf(field), values] : [values]);
       } else if (message.batch.rows > 0) {
-        const all = arraysOf(queue, schema.fields, message.batch);
+        const all = arraysOf(queue, fields, message.batch);
         const body = await keep(reader.columns.flatMap((column) => buffersOf(all[column]!)));
-        const arrays = reader.columns.map((at) =>
-          arrayData(stream!, body, schema.fields[at]!, all[at]!),
-        );
+        const arrays = reader.columns.map((at) => arrayData(body, fields[at]!, all[at]!, valuesOf));
         yield await reader.fromSlices(arrays.map(wholeSlice));
       }
     }

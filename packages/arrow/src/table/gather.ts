@@ -117,7 +117,12 @@ function gatherContents(items: Items, takeIndices: TakeIndices): Contents {
     return { buffers: [], children };
   }
   const { kind, width = 0 } = flatLayout(type) ?? {};
-  if (kind === 'views') return gatherViews(items);
+  if (kind === 'views') {
+    const buffers = viewBuffers(items.length, (put) =>
+      forEachItem(items, (array) => bytesReader(field, array), put),
+    );
+    return { buffers, children: [] };
+  }
   if (kind === 'fixed') {
     const values = gatherBytes(ranges, 1, width);
     valid?.forEach((flag, item) => flag || values.fill(0, item * width, (item + 1) * width));
@@ -174,27 +179,27 @@ function gatherLists(items: Items, takeIndices: TakeIndices): Contents {
     : { buffers: [...buffers, gatherBytes(inner, 2, 1)], children: [] };
 }
 
-function gatherViews(items: Items): Contents {
-  const views = new Uint8Array(items.length * VIEW_BYTES);
+/** The views and the data of `length` strings. `fill` puts in those that are not empty. */
+export function viewBuffers(
+  length: number,
+  fill: (put: (bytes: Uint8Array, item: number) => void) => void,
+): Uint8Array[] {
+  const views = new Uint8Array(length * VIEW_BYTES);
   const words = viewOf(views);
   const long: Uint8Array[] = [];
   let size = 0;
-  forEachItem(
-    items,
-    (array) => bytesReader(items.field, array),
-    (bytes, item) => {
-      const start = item * VIEW_BYTES;
-      words.setInt32(start, bytes.length, true);
-      if (bytes.length <= INLINE_BYTES) return views.set(bytes, start + 4);
-      views.set(bytes.subarray(0, PREFIX_BYTES), start + 4);
-      words.setInt32(start + 12, size, true);
-      size += bytes.length;
-      long.push(bytes);
-    },
-  );
+  fill((bytes, item) => {
+    const start = item * VIEW_BYTES;
+    words.setInt32(start, bytes.length, true);
+    if (bytes.length <= INLINE_BYTES) return views.set(bytes, start + 4);
+    views.set(bytes.subarray(0, PREFIX_BYTES), start + 4);
+    words.setInt32(start + 12, size, true);
+    size += bytes.length;
+    long.push(bytes);
+  });
   // This only refuses more bytes than a view can point into.
-  packIntegers(items.field.name, 'int32', [size]);
-  return { buffers: [views, joinBytes(long)], children: [] };
+  packIntegers('text', 'int32', [size]);
+  return [views, joinBytes(long)];
 }
 
 function gatherUnion(items: Items, takeIndices: TakeIndices): Contents {

@@ -1,13 +1,10 @@
 // Decoded values as the buffers of an Arrow array.
 import {
   flatLayout,
-  INLINE_BYTES,
-  joinBytes,
   offsetDType,
   packBits,
   Type,
-  VIEW_BYTES,
-  viewOf,
+  viewBuffers,
   type ArrayBytes,
   type DataType,
 } from '@tensorcat/arrow/internal';
@@ -44,29 +41,19 @@ export function offsetBytes(type: DataType, offsets: Int32Array): Uint8Array {
   return integerBytes(offsets, offsetDType(type) === 'int64' ? 8 : 4);
 }
 
-function viewBuffers(strings: Strings): Uint8Array[] {
-  const views = new Uint8Array((strings.spans.length / 2) * VIEW_BYTES);
-  const fields = viewOf(views);
-  const long: Uint8Array[] = [];
-  for (let at = 0, offset = 0; at < views.length; at += VIEW_BYTES) {
-    const value = stringAt(strings, at / VIEW_BYTES);
-    fields.setInt32(at, value.length, true);
-    views.set(value.length > INLINE_BYTES ? value.subarray(0, 4) : value, at + 4);
-    if (value.length <= INLINE_BYTES) continue;
-    fields.setInt32(at + 12, offset, true);
-    offset += value.length;
-    long.push(value);
-  }
-  return [views, joinBytes(long)];
-}
-
 /** The buffers that follow the validity bitmap. */
 export function valueBuffers(type: DataType, parts: Values[]): (Uint8Array | Uint8Array[])[] {
   if (type.id === Type.Bool) return [packBits(joinValues(parts) as Uint8Array)];
   if (!('spans' in parts[0]!)) return [parts as Uint8Array[]];
-  if (flatLayout(type)!.kind === 'views') return viewBuffers(joinValues(parts) as Strings);
-  const { data, spans } = joinStrings(parts as Strings[]);
-  const offsets = new Int32Array(spans.length / 2 + 1);
+  const strings = joinStrings(parts as Strings[]);
+  const { data, spans } = strings;
+  const count = spans.length / 2;
+  if (flatLayout(type)!.kind === 'views') {
+    return viewBuffers(count, (put) => {
+      for (let at = 0; at < count; at++) put(stringAt(strings, at), at);
+    });
+  }
+  const offsets = new Int32Array(count + 1);
   for (let at = 1; at < offsets.length; at++) offsets[at] = spans[2 * at - 1]!;
   return [offsetBytes(type, offsets), data];
 }

@@ -91,30 +91,10 @@ export function storedTable(
     const plain = { ...field, dictionary: undefined };
     const values = version.messages.map(({ batch, at: own }) => {
       const [array] = arraysOf(bytes, [plain], batch);
-      return arrayData(index, plain, array!, own, (buffer) => storedBytes(bytes, buffer));
+      return arrayData(bytes, plain, array!, (inner) => dictionaryFor(index, inner, own));
     });
     version.values.set(field, values);
     return values;
-  }
-
-  function arrayData(
-    index: Index,
-    field: Field,
-    { length, nulls, buffers, children }: StoredArray,
-    at: number,
-    open: (buffer: StoredBuffer) => ArrayBytes,
-  ): ArrayData {
-    return {
-      name: bytes.name,
-      field,
-      length,
-      nulls,
-      buffers: buffers.map(open),
-      children: children.map((child, nth) =>
-        arrayData(index, field.children[nth]!, child, at, open),
-      ),
-      dictionary: field.dictionary && dictionaryFor(index, field, at),
-    };
   }
 
   return {
@@ -147,11 +127,11 @@ export function storedTable(
         // A small body has come with its header.
         const held = isCut || bodyLength <= FIRST_READ_BYTES ? cached : prefetching(cached, arrays);
         const readers = new Map<StoredBuffer, ByteSource>();
-        const open = (buffer: StoredBuffer): ArrayBytes => storedBytes(held, buffer, readers);
+        const valuesOf = (field: Field): ArrayData[] => dictionaryFor(index, field, at);
         yield {
           rows: cut.to - cut.from,
           columns: columns.map((column, nth) => ({
-            array: arrayData(index, schema.fields[column]!, arrays[nth]!, at, open),
+            array: arrayData(held, schema.fields[column]!, arrays[nth]!, valuesOf, readers),
             ...cut,
           })),
           // The header's read may have run on through a small body, which is then prefetched too.
@@ -213,8 +193,29 @@ function prefetching(bytes: ByteSource, arrays: readonly StoredArray[]): ByteSou
   };
 }
 
+/** `valuesOf` gives a field's dictionary. `readers` is as for `storedBytes`. */
+export function arrayData(
+  bytes: ByteSource,
+  field: Field,
+  { length, nulls, buffers, children }: StoredArray,
+  valuesOf: (field: Field) => ArrayData[],
+  readers?: Map<StoredBuffer, ByteSource>,
+): ArrayData {
+  return {
+    name: bytes.name,
+    field,
+    length,
+    nulls,
+    buffers: buffers.map((buffer) => storedBytes(bytes, buffer, readers)),
+    children: children.map((child, at) =>
+      arrayData(bytes, field.children[at]!, child, valuesOf, readers),
+    ),
+    dictionary: field.dictionary && valuesOf(field),
+  };
+}
+
 /** With `readers`, the cuts of a large compressed buffer share a decoder that is kept there. */
-export function storedBytes(
+function storedBytes(
   bytes: ByteSource,
   buffer: StoredBuffer,
   readers?: Map<StoredBuffer, ByteSource>,
