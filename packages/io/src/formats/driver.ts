@@ -128,7 +128,7 @@ export interface DecodedDataset extends Dataset {
   /** Reads any columns, from any row to any row. */
   table?: ArrowDataset['table'];
   /** Set where the entries are too many to hold open: a tensor of each file that one is read from. */
-  filesOf?: (name: string) => Promise<readonly TensorSource[]>;
+  entryFiles?: (name: string) => Promise<readonly TensorSource[]>;
 }
 
 export interface LayoutOptions {

@@ -9,19 +9,19 @@ const KEPT_OPEN = 64;
 export interface HeldEntry {
   entry: Entry;
   spec: TensorSpec;
-  /** Absent where the dataset has `filesOf`. */
+  /** Absent where the dataset has `entryFiles`. */
   source?: TensorSource;
 }
 
 /** With `takesRaw`, a type that no dtype matches is held as its bits. Any other that is no tensor is refused. */
 export async function holdEntries(
-  { entries, filesOf }: DecodedDataset,
+  { entries, entryFiles }: DecodedDataset,
   takesRaw = false,
 ): Promise<HeldEntry[]> {
   const held: HeldEntry[] = [];
   for (const entry of entries) {
     const stored = (takesRaw && entry.raw) || entry;
-    const source = filesOf && stored.spec ? undefined : await stored.open();
+    const source = entryFiles && stored.spec ? undefined : await stored.open();
     held.push({ entry, spec: source ?? stored.spec!, source });
   }
   return held;
@@ -29,12 +29,12 @@ export async function holdEntries(
 
 /** All that these entries are read from. */
 export async function sourcesOf(
-  { filesOf }: DecodedDataset,
+  { entryFiles }: DecodedDataset,
   held: readonly HeldEntry[],
 ): Promise<TensorSource[]> {
-  if (!filesOf) return held.map(({ source }) => source!);
+  if (!entryFiles) return held.map(({ source }) => source!);
   const lists = new Set<readonly TensorSource[]>();
-  for (const { entry } of held) lists.add(await filesOf(entry.name));
+  for (const { entry } of held) lists.add(await entryFiles(entry.name));
   return [...lists].flat();
 }
 

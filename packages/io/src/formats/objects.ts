@@ -11,6 +11,7 @@ import {
 import type { StoredObject } from './decoded.js';
 import type { DecodedDataset, DecodeOptions, FormatDriver, FormatFile } from './driver.js';
 import { HEAD_BYTES } from '../stores/store.js';
+import type { Held } from './held.js';
 import { MAX_TENSORS } from './limits.js';
 import { listFormats } from './registry.js';
 import { detectFormat, sniffFormat } from './sniff.js';
@@ -49,7 +50,7 @@ export function createObjectFinder(
   first: FormatFile,
   driver: FormatDriver,
   options: DecodeOptions,
-  held: Pick<ByteSource, 'close'>[],
+  held: Held,
 ): ObjectFinder {
   const { bytes: file } = first;
   const objects = [objectOf(first, driver, 0, 0)];
@@ -148,11 +149,8 @@ export function createObjectFinder(
       if (!length || offset + length <= end) continue;
       const problem = `has an object that ends at byte ${end}, but the next starts at byte ${offset}.`;
       const remedy = 'Write it again, or give each object as an input of its own.';
-      throw fileError(
-        offset < end ? 'TRUNCATED_FILE' : 'INVALID_FILE',
-        file,
-        `${problem} ${remedy}`,
-      );
+      const code = offset < end ? 'TRUNCATED_FILE' : 'INVALID_FILE';
+      throw fileError(code, file, `${problem} ${remedy}`);
     }
   }
 

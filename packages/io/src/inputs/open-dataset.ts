@@ -10,11 +10,12 @@ import { checkDType, withFields } from '@tensorcat/core/internal';
 import { chooseObjects, type Choice } from '../formats/choice.js';
 import { decodedTensor, type StoredObject } from '../formats/decoded.js';
 import type { DecodedDataset, Format } from '../formats/driver.js';
+import { closeAll, type Held } from '../formats/held.js';
 import type { FoundObject, ObjectFinder } from '../formats/objects.js';
 import { resolveRawSpec } from '../formats/raw/index.js';
 import { reinterpret } from '../formats/reinterpret.js';
 import type { Location } from '../stores/location.js';
-import { closeAll, shareClose, withObjects, type Held, type OpenFileOptions } from './open-file.js';
+import { shareClose, withObjects, type OpenFileOptions } from './open-file.js';
 
 /** `as` is for the selected or only tensor, and for entries that have no dtype. */
 export type OpenDatasetOptions = Omit<OpenFileOptions, 'selected'>;

@@ -9,6 +9,7 @@ import { HEAD_BYTES } from '../stores/store.js';
 import { createObjectFinder, type ObjectFinder } from '../formats/objects.js';
 import { driverOfMarker } from '../formats/registry.js';
 import { chooseDriver } from '../formats/sniff.js';
+import type { Held } from '../formats/held.js';
 import { parseLocation, type Location, type ParsedLocation } from '../stores/location.js';
 import { openLocation, type OpenBytesOptions } from '../stores/open-bytes.js';
 import type { Pipe } from '../stores/pipe/pipe.js';
@@ -17,13 +18,6 @@ import { isFolder, locationIn, type Store } from '../stores/store.js';
 export interface OpenFileOptions extends OpenBytesOptions, DecodeOptions, Choice {
   /** Awaited before each shard or chunk that an index or Zarr's metadata leads to. It may throw. */
   checkLocation?: (location: string) => unknown;
-}
-
-/** What a file has open, the latest last. */
-export type Held = Pick<ByteSource, 'close'>[];
-
-export async function closeAll(held: Held): Promise<void> {
-  for (const one of held.toReversed()) await one.close?.();
 }
 
 /**

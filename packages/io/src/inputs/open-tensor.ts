@@ -3,11 +3,12 @@ import { byteSize, selectEntry, type Entry, type TensorSource } from '@tensorcat
 import { fileError, sourceFromBytes, withFields } from '@tensorcat/core/internal';
 import type { DecodedTensor } from '../formats/decoded.js';
 import type { DecodedDataset } from '../formats/driver.js';
+import { closeAll } from '../formats/held.js';
 import { MAX_TENSORS } from '../formats/limits.js';
 import { tooManyTensors } from '../formats/objects.js';
 import type { Location } from '../stores/location.js';
 import { openChosen } from './open-dataset.js';
-import { closeAll, shareClose, type OpenFileOptions } from './open-file.js';
+import { shareClose, type OpenFileOptions } from './open-file.js';
 
 export type OpenOptions = Omit<OpenFileOptions, 'schemaOnly' | 'selected'>;
 

@@ -21,7 +21,7 @@ import {
   type OpenDatasetOptions,
   type OpenedDataset,
 } from '../inputs/open-dataset.js';
-import { closeAll } from '../inputs/open-file.js';
+import { closeAll } from '../formats/held.js';
 import { openRowsOf } from '../inputs/open-tensor.js';
 import { describeLocation } from '../stores/location.js';
 import { scanTensor, type DataFacts, type ScanOptions } from './scan.js';

@@ -17,7 +17,7 @@ import {
   type OpenDatasetOptions,
   type OpenedDataset,
 } from '../inputs/open-dataset.js';
-import { closeAll } from '../inputs/open-file.js';
+import { closeAll } from '../formats/held.js';
 
 const MOST_OPEN_FILES = 8;
 export const UNNAMED_INDEX = '__index_level_0__';

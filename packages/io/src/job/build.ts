@@ -3,7 +3,7 @@
 import { TensorcatError, type Context, type Dataset } from '@tensorcat/core';
 import { listSome, optionText } from '@tensorcat/core/internal';
 import { driverFor } from '../formats/registry.js';
-import { closeAll, type Held } from '../inputs/open-file.js';
+import { closeAll, type Held } from '../formats/held.js';
 import type { OutputFile } from '../output/write.js';
 import { partName } from './cut.js';
 import type { JobBackend } from './options.js';

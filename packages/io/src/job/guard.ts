@@ -2,11 +2,10 @@
 import { realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { TensorcatError } from '@tensorcat/core';
-import { listSome } from '@tensorcat/core/internal';
 import { filesOf } from '../output/encode.js';
-import { checkReplaceable } from '../output/node/replaced-inputs.js';
+import { checkReplaceable, outputFinder } from '../output/node/replaced-inputs.js';
 import { parseLocation } from '../stores/location.js';
-import { identityOf, statusOf } from '../stores/file-status.js';
+import { statusOf } from '../stores/file-status.js';
 import type { JobInputs } from './options.js';
 import { joinsOneTensor, keptEntries } from './plan.js';
 import type { Job } from './result.js';
@@ -33,12 +32,11 @@ export function refuseOwnOutputs(
   inputs: readonly { location: string; select?: string }[],
   outputs: readonly string[],
 ): void {
-  const byIdentity = new Map(outputs.map((output) => [identityOf(output, 'output'), output]));
-  byIdentity.delete(undefined);
-  if (byIdentity.size === 0) return;
+  const outputAt = outputFinder(outputs);
+  if (!outputAt) return;
   const named = new Set(given.map((input) => (typeof input === 'string' ? input : input.location)));
   for (const { location, select } of inputs) {
-    const output = byIdentity.get(identityOf(location, 'input'));
+    const output = outputAt(location);
     if (output === undefined) continue;
     if (parseLocation(output, 'output').store === 'stdio') {
       const message = `stdout is redirected to the input ${location}. Write to another file.`;
@@ -59,42 +57,22 @@ export function refuseLosingEntries(
   { request, plan, built }: Job,
   inputs: readonly JobInput[],
 ): void {
-  if (!request.force) return;
   const outputs = built.files.map(({ location }) => location);
-  checkReplaceable(
-    inputs.flatMap(({ dataset }) => filesOf(dataset)),
-    outputs,
-    true,
-  );
-  if (request.keep !== undefined) return;
-  const replaced = new Set(outputs.map((location) => identityOf(location, 'output')));
-  replaced.delete(undefined);
-  if (replaced.size === 0) return;
-  const kept = new Set(
-    joinsOneTensor(plan) ? [] : keptEntries(plan).map(({ name }) => (plan.prefix ?? '') + name),
-  );
-  const unread = new Map<string, { location: string; names: Set<string> }>();
-  for (const { ref, dataset, select, offset = 0 } of inputs) {
-    const location = ref.location as string;
-    const identity = dataset.entries.length > 1 ? identityOf(location, 'input') : undefined;
-    if (!replaced.has(identity)) continue;
-    const key = `${identity} ${offset}`;
-    const all = dataset.entries.map(({ name }) => name);
-    if (!unread.has(key)) unread.set(key, { location, names: new Set(all) });
+  const outputAt = request.force && outputFinder(outputs);
+  if (!outputAt) return;
+  const kept = new Set(keptEntries(plan).map(({ name }) => (plan.prefix ?? '') + name));
+  const replaced = inputs.filter(({ ref }) => outputAt(ref.location as string));
+  const read = replaced.flatMap(({ dataset, select }) => {
     const isOnlySelected =
-      select !== undefined && (joinsOneTensor(plan) || plan.operation === 'merge');
-    const taken = isOnlySelected
-      ? [select]
-      : all.filter((name) => kept.has(name) || name === select);
-    for (const name of taken) unread.get(key)!.names.delete(name);
-  }
-  for (const { location, names } of unread.values()) {
-    if (names.size === 0) continue;
-    throw new TensorcatError(
-      'INVALID_OUTPUT',
-      `${location} is both an input and the output, and these entries are not read: ` +
-        `${listSome([...names])}. Replacing it would destroy them. Write to another file.`,
-      { location },
-    );
-  }
+      joinsOneTensor(plan) || (select !== undefined && plan.operation === 'merge');
+    const names = isOnlySelected
+      ? []
+      : dataset.entries.map(({ name }) => name).filter((name) => kept.has(name));
+    return [select, ...names].map((tensorName) => ({
+      ...filesOf(dataset)[0]!,
+      dataset,
+      tensorName,
+    }));
+  });
+  checkReplaceable(read, outputs, request.keep !== undefined);
 }

@@ -1,16 +1,11 @@
 import type { Dataset } from '@tensorcat/core';
-import {
-  collectMismatches,
-  describeValue,
-  findEntry,
-  mergeEntryMetadata,
-  mergeMetadata,
-} from '@tensorcat/core/internal';
+import { compareMetadata } from '../formats/metadata/join-metadata.js';
+import { asStored } from '../formats/metadata/entry.js';
 import { combineEntries } from './builders/tensors.js';
 import type { MergeFilesOptions } from './options.js';
-import { keptEntries } from './plan.js';
 import { checkPrefix, rankOf, resolveMerge } from './rules/merge.js';
 import { listRules, type MergeRules } from './rules/patterns.js';
+import { groupsOf, withMetadata } from './rules/resolve.js';
 
 export interface MergeOptions extends Pick<
   MergeFilesOptions,
@@ -32,18 +27,7 @@ export function mergeDatasets(given: readonly Dataset[], options: MergeOptions =
   checkPrefix(given, options.prefix);
   const inputs = given.map((input) => rankOf(input, undefined, options.prefix));
   const entries = resolveMerge(inputs, listRules(options.rules), options);
-  const metadata = collectMismatches(options, (comparing) => {
-    for (const entry of keptEntries({ entries })) {
-      const parts = inputs.flatMap((input) => {
-        const part = findEntry(input, entry.name);
-        return part ? { name: input.name, metadata: part.metadata, dimNames: part.dimNames } : [];
-      });
-      const subject = `metadata of ${describeValue(entry.name)}`;
-      const own = mergeEntryMetadata(parts, entry.shape!.length, { ...comparing, subject });
-      if (own.metadata?.size) entry.metadata = [...own.metadata];
-      entry.dimNames = own.dimNames;
-    }
-    return [...mergeMetadata(inputs, comparing)];
-  });
-  return combineEntries({ entries, metadata, unsafe: options.unsafe }, inputs);
+  const read = new Map(inputs.map((input) => [input, asStored(input)]));
+  const found = compareMetadata(groupsOf(inputs, entries), read, options);
+  return combineEntries({ ...withMetadata(entries, found), unsafe: options.unsafe }, inputs);
 }

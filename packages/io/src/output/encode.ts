@@ -16,12 +16,11 @@ import {
   sumOf,
   type EntryMetadata,
   type FileLayout,
-  type TensorMetadata,
 } from '@tensorcat/core/internal';
 import type { DecodedDataset, Format, LayoutOptions } from '../formats/driver.js';
 import { layoutFor, writerFor } from '../formats/layout.js';
 import { loadArrow } from '../formats/metadata/entry.js';
-import { fitMetadata } from '../formats/metadata/index.js';
+import { fitMetadata, metadataOfTensor } from '../formats/metadata/fit-metadata.js';
 import { resolveFormat } from '../formats/registry.js';
 import type { OpenedDataset } from '../inputs/open-dataset.js';
 import { blocksIn } from '../stores/blocks.js';
@@ -117,13 +116,6 @@ async function encodeOnlyEntry(dataset: Dataset, options: LayoutOptions): Promis
     ...options,
     metadata: options.metadata ?? metadataOfTensor(dataset),
   });
-}
-
-function metadataOfTensor({ metadata, entries: [entry] }: Dataset): TensorMetadata {
-  const toRecord = (map?: ReadonlyMap<string, string>): Record<string, string> | undefined =>
-    map?.size ? Object.fromEntries(map) : undefined;
-  const dimNames = entry!.dimNames?.some(Boolean) ? entry!.dimNames : undefined;
-  return { dataset: toRecord(metadata), entry: toRecord(entry!.metadata), dimNames };
 }
 
 /** A tensor as a dataset of one entry. */

@@ -19,6 +19,10 @@ export interface DatasetMetadata {
   of(entry: Entry): EntryMetadata;
 }
 
+export function asStored({ metadata }: DecodedDataset): DatasetMetadata {
+  return { metadata, of: (entry) => entry };
+}
+
 function hasMetadata({ metadata, children }: Field): boolean {
   return metadata.size > 0 || children.some(hasMetadata);
 }
@@ -45,7 +49,7 @@ export async function readMetadata(
   if (dataset.format === 'safetensors') return readSafetensors(dataset);
   const { schema } = dataset.table ?? {};
   if (!schema || (dataset.metadata.size === 0 && !schema.fields.some(hasMetadata)))
-    return { metadata: dataset.metadata, of: (entry) => entry };
+    return asStored(dataset);
   const { columnMetadata, meaningOf, metadataFrom } = await loadArrow();
   const meaning = meaningOf({ ...schema, metadata: metadataFrom(dataset.metadata) }, options);
   const fields = new Map(schema.fields.map((field) => [field.name, field]));

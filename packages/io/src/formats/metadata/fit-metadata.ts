@@ -10,6 +10,7 @@ import {
   withDimNames,
   type EntryMetadata,
   type MetadataOptions,
+  type TensorMetadata,
 } from '@tensorcat/core/internal';
 import type { DecodedDataset, LayoutOptions } from '../driver.js';
 import { driverFor } from '../registry.js';
@@ -49,13 +50,12 @@ export async function fitMetadata(
 ): Promise<FittedMetadata> {
   const { name: format, table } = driverFor(options.format);
   const withEntries = (entries: Entry[], metadata = dataset.metadata): Dataset =>
-    entries.every((entry, at) => entry === dataset.entries[at])
-      ? { ...dataset, metadata }
+    metadata === dataset.metadata && entries.every((entry, at) => entry === dataset.entries[at])
+      ? dataset
       : { ...dataset, entries, metadata };
   if (table) {
     const entries = dataset.entries.map((entry) => fitToColumn(entry, options.plainList));
-    const isSame = entries.every((entry, at) => entry === dataset.entries[at]);
-    return { dataset: isSame ? dataset : withEntries(entries), notStored: [] };
+    return { dataset: withEntries(entries), notStored: [] };
   }
   const isMessage = format === 'arrow-tensor-message';
   if (!isMessage && format !== 'safetensors' && !NUMBERS_ALONE.includes(format))
@@ -92,14 +92,10 @@ export async function fitMetadata(
   const stored = new Map<string, string>();
   collectMismatches(options, (collecting) => {
     for (const { key, value, path } of wanted) {
-      const refuse = (why: string): void =>
-        refuseMetadata(
-          key,
-          `${format} cannot store the metadata ${describeValue(key)}, ${why}.`,
-          collecting,
-        );
-      if (!isMessage && /\p{Surrogate}/u.test(value)) refuse('which is not text');
-      else if ((stored.get(path) ?? value) !== value) refuse('which has two values');
+      const problem = `${format} cannot store the metadata ${describeValue(key)}, which`;
+      const refuse = (why: string): void => refuseMetadata(key, `${problem} ${why}.`, collecting);
+      if (!isMessage && /\p{Surrogate}/u.test(value)) refuse('is not text');
+      else if ((stored.get(path) ?? value) !== value) refuse('has two values');
       else stored.set(path, value);
     }
   });
@@ -109,4 +105,12 @@ export async function fitMetadata(
     ...takeDimNames({ metadata: stored }, rankOf(entry)),
   }));
   return { dataset: withEntries(stored.size > 0 ? entries : bare, new Map()), notStored: [] };
+}
+
+/** Of a dataset with one entry. */
+export function metadataOfTensor({ metadata, entries: [entry] }: Dataset): TensorMetadata {
+  const toRecord = (map?: ReadonlyMap<string, string>): Record<string, string> | undefined =>
+    map?.size ? Object.fromEntries(map) : undefined;
+  const dimNames = entry!.dimNames?.some(Boolean) ? entry!.dimNames : undefined;
+  return { dataset: toRecord(metadata), entry: toRecord(entry!.metadata), dimNames };
 }

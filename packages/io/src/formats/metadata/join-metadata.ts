@@ -12,7 +12,7 @@ import {
 } from '@tensorcat/core/internal';
 import type { DecodedDataset, LayoutOptions } from '../driver.js';
 import { readMetadata, type DatasetMetadata } from './entry.js';
-import { fitMetadata } from './fit-metadata.js';
+import { fitMetadata, metadataOfTensor } from './fit-metadata.js';
 
 /** The entries that make one entry of the output. */
 export interface EntryGroup {
@@ -45,7 +45,16 @@ export async function joinEntriesMetadata(
     for (const { dataset } of withoutEmpty(parts))
       if (!read.has(dataset)) read.set(dataset, await readMetadata(dataset, { dropMetadata }));
   }
-  return collectMismatches({ dropMetadata }, (options) => {
+  return compareMetadata(groups, read, { dropMetadata });
+}
+
+/** As `joinEntriesMetadata`, given what each dataset's metadata means. */
+export function compareMetadata(
+  groups: readonly EntryGroup[],
+  read: ReadonlyMap<Dataset, DatasetMetadata>,
+  given: MetadataOptions,
+): JoinedMetadata {
+  return collectMismatches(given, (options) => {
     const holders = Array.from(read, ([{ name }, { metadata }]) => ({ name, metadata }));
     const metadata = mergeMetadata(holders, options);
     const entries = groups.map(({ parts, spec, newAxis }): EntryMetadata => {
@@ -105,23 +114,12 @@ export async function joinMetadata(
   options: JoinMetadataOptions = {},
 ): Promise<TensorMetadata | undefined> {
   const parts = inputs.map(partOf);
-  const joined = await joinEntriesMetadata(
-    [{ parts, spec: output, newAxis: options.newAxis }],
-    options,
-  );
+  const group = { parts, spec: output, newAxis: options.newAxis };
+  const joined = await joinEntriesMetadata([group], options);
+  const { metadata, dimNames } = joined.entries[0]!;
   const name = options.column ?? inputs[0]?.tensorName ?? 'tensor';
-  const entry = {
-    ...parts[0]!.entry,
-    metadata: undefined,
-    dimNames: undefined,
-    ...joined.entries[0],
-    name,
-    spec: output,
-  };
+  const entry = { ...parts[0]!.entry, metadata, dimNames, name, spec: output };
   const { dataset } = await fitMetadata(datasetOf(entry, joined.metadata), options);
-  const { metadata, dimNames } = dataset.entries[0]!;
-  const recordOf = (keys?: ReadonlyMap<string, string>): Record<string, string> | undefined =>
-    keys?.size ? Object.fromEntries(keys) : undefined;
-  const result = { dataset: recordOf(dataset.metadata), entry: recordOf(metadata), dimNames };
+  const result = metadataOfTensor(dataset);
   return Object.values(result).some(Boolean) ? result : undefined;
 }

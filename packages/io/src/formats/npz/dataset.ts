@@ -12,6 +12,7 @@ import {
 import type { DecodedDataset, DecodeOptions, FormatFile } from '../driver.js';
 import type { CompoundEntry } from '../raw-entry.js';
 import { readHead } from '../head.js';
+import { closeAll } from '../held.js';
 import { NPY_MAGIC, parseCompoundDescr, readNpyHeader } from '../npy/npy-header.js';
 import {
   describeStored,
@@ -21,7 +22,7 @@ import {
   type StoredTensor,
 } from '../stored.js';
 import { readArchive, type Member } from '../zip/directory.js';
-import { memberTensor, openMember, type OpenedMember } from '../zip/member.js';
+import { openMember, type OpenedMember } from '../zip/member.js';
 
 const HEADERS_AT_ONCE = 16;
 const MOST_HEADERS = 100_000;
@@ -61,7 +62,9 @@ async function entryOf(
   async function open(loading = load()): Promise<TensorSource> {
     const [opened, header] = await loading;
     const data = opened.from(header.dataOffset);
-    return memberTensor(storedSource(data, { ...header, dataOffset: 0 }, as), data, key);
+    const source = storedSource(data, { ...header, dataOffset: 0 }, as);
+    const origin = data.origin && { ...data.origin, part: key };
+    return { ...source, tensorName: key, origin, close: () => closeAll([data, source]) };
   }
   const entry = { name: key, storedType: 'npy', open: () => open() };
   if (!readsHeader) return entry;

@@ -21,6 +21,7 @@ import {
 } from '@tensorcat/core/internal';
 import { truncated } from '../../stores/read-errors.js';
 import type { DecodedDataset, DecodeOptions, Folder, FormatFile } from '../driver.js';
+import { closeAll, type Held } from '../held.js';
 import { checkStoredShape } from '../limits.js';
 import { assemble } from '../pieces.js';
 import { rawEntry, unreadableEntry } from '../raw-entry.js';
@@ -39,10 +40,8 @@ export async function openDistributed(
 ): Promise<DecodedDataset> {
   const { tensors, values } = await readLayout(bytes);
   const files = new Map<string, ByteSource>();
-  const closable: Pick<ByteSource, 'close'>[] = [];
-  async function close(): Promise<void> {
-    for (const opened of [...closable.splice(0), ...files.values()]) await opened.close?.();
-  }
+  const closable: Held = [];
+  const close = (): Promise<void> => closeAll([...files.values(), ...closable.splice(0)]);
 
   async function openItem(
     { path, start, length }: StoredItem,

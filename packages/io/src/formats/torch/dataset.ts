@@ -11,6 +11,7 @@ import {
   withFields,
 } from '@tensorcat/core/internal';
 import type { DecodedDataset, DecodeOptions, FormatFile } from '../driver.js';
+import { closeAll } from '../held.js';
 import { checkStoredShape } from '../limits.js';
 import { rawEntry, unreadableEntry } from '../raw-entry.js';
 import { storedDataset } from '../stored.js';
@@ -96,9 +97,7 @@ export function torchDataset(
 
   const { tensors, metadata } = contentsOf(file, root, rootName);
   const entries = Array.from(tensors, ([name, tensor]) => entryOf(name, tensor));
-  async function close(): Promise<void> {
-    for (const bytes of opened) await bytes.close?.();
-  }
+  const close = (): Promise<void> => closeAll(opened);
   return { ...storedDataset('torch', file, length, entries), metadata, close };
 }
 

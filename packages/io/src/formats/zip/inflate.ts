@@ -42,11 +42,8 @@ async function* inflate(
 
   async function feed(): Promise<void> {
     await send(GZIP_HEADER);
-    for await (const block of readBlocks(stored, 0, stored.size, {
-      blockBytes,
-      depth: 1,
-      signal,
-    })) {
+    const reading = { blockBytes, depth: 1, signal };
+    for await (const block of readBlocks(stored, 0, stored.size, reading)) {
       for (let at = 0; at < block.length; at += FEED_BYTES) {
         if (!(await send(block.subarray(at, at + FEED_BYTES)))) return;
       }
@@ -77,15 +74,16 @@ async function* inflate(
   }
 }
 
-/** Fills `into` from the member's start, and inflates little more. */
+/** Fills `into` from an `offset` near the member's start, and inflates little more. */
 export async function inflateStart(
   deflated: Deflated,
+  offset: number,
   into: Uint8Array,
-  { signal }: ReadOptions = {},
+  signal?: AbortSignal,
 ): Promise<void> {
-  let at = 0;
+  let at = -offset;
   for await (const chunk of inflate(deflated, FEED_BYTES, signal)) {
-    into.set(chunk.subarray(0, into.length - at), at);
+    copyOverlap(chunk, into, at);
     if ((at += chunk.length) >= into.length) return;
   }
 }

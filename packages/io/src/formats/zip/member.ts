@@ -1,4 +1,4 @@
-import type { ByteSource, ReadOptions, TensorSource } from '@tensorcat/core';
+import type { ByteSource, ReadOptions } from '@tensorcat/core';
 import { describeValue, invalidFile, readBytes, sliceBytes } from '@tensorcat/core/internal';
 import { withCrcCheck } from './crc.js';
 import type { Member } from './directory.js';
@@ -27,11 +27,7 @@ export async function openMember(
     return { start: bytes, from: (offset) => sliceBytes(bytes, offset, size - offset) };
   }
   const deflated = { stored, member, damaged };
-  async function read(offset: number, into: Uint8Array): Promise<void> {
-    const prefix = new Uint8Array(offset + into.length);
-    await inflateStart(deflated, prefix, options);
-    into.set(prefix.subarray(offset));
-  }
+  const read: ByteSource['read'] = (at, into) => inflateStart(deflated, at, into, options?.signal);
   return { start: { name: file.name, size, read }, from: (at) => inflatedBytes(deflated, at) };
 }
 
@@ -52,14 +48,4 @@ async function storedBytes(
     throw invalidFile(file, `${describeValue(name)} is not where its zip directory says`);
   }
   return sliceBytes(file, dataOffset, storedSize);
-}
-
-/** A tensor as the entry `key` of its file. Closing it closes the member's `bytes` too. */
-export function memberTensor(source: TensorSource, bytes: ByteSource, key: string): TensorSource {
-  const { origin } = bytes;
-  async function close(): Promise<void> {
-    await source.close?.();
-    await bytes.close?.();
-  }
-  return { ...source, tensorName: key, origin: origin && { ...origin, part: key }, close };
 }

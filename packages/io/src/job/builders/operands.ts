@@ -4,9 +4,10 @@ import {
   concatSources,
   planConcat,
   regionSource,
+  type DType,
   type TensorSource,
 } from '@tensorcat/core';
-import { liftForStack, type Box } from '@tensorcat/core/internal';
+import { liftForStack, reshapeSource } from '@tensorcat/core/internal';
 import { bySide, type Plan } from '../plan.js';
 import { boxOfSlice, sharesOfBox } from '../slice.js';
 
@@ -19,45 +20,36 @@ export interface Operands {
 
 /** The sources as they are joined: sliced, cast, and with the new axis of a stack. */
 export function operandsOf(plan: Steps, given: readonly TensorSource[]): Operands {
-  const sources = plan.inputs[0]?.side === undefined ? given : joinSides(plan, given);
-  if (plan.slice === undefined) return prepare(plan, sources);
+  const { operation, slice, limits } = plan;
+  const joinSide = (side: TensorSource[]): TensorSource =>
+    side.length === 1 ? side[0]! : concatSources(side, { axis: 0, limits: false });
+  const stored = plan.inputs[0]?.side === undefined ? given : bySide(plan, given).map(joinSide);
+  // Each is cast by itself, so that inputs of several dtypes can meet.
+  const cast = (source: TensorSource): TensorSource => castTo(source, plan.cast, plan);
   // The whole inputs must fit together, however little of them the slice takes.
-  const whole = prepare({ ...plan, limits: false }, sources);
-  const { shape, axis } = planConcat(whole.sources, { axis: whole.axis, limits: false });
-  const extents = whole.sources.map((source) => source.shape[axis]!);
-  const shares = sharesOfBox(boxOfSlice(plan.slice, shape), axis, extents);
-  return prepare({ ...plan, limits: false }, sources, shares);
+  const checking = { axis: plan.axis, limits: slice === undefined && limits };
+  const { inputs, axis } =
+    operation === 'stack'
+      ? liftForStack(stored.map(cast), checking)
+      : { inputs: stored.map(cast), axis: plan.axis };
+  if (slice === undefined) return { sources: inputs as TensorSource[], axis };
+
+  const whole = planConcat(inputs, { axis, limits: false });
+  const extents = inputs.map(({ shape }) => shape[whole.axis]!);
+  const shares = sharesOfBox(boxOfSlice(slice, whole.shape), whole.axis, extents);
+  // Each is cut to its share before it is cast, so that nothing else of it is read or refused.
+  const sources = shares.map(({ offset, shape }, at) => {
+    const source =
+      operation === 'stack' ? reshapeSource(stored[at]!, inputs[at]!.shape) : stored[at]!;
+    return cast(regionSource(source, offset, shape));
+  });
+  return { sources, axis };
 }
 
-function joinSides(plan: Steps, sources: readonly TensorSource[]): TensorSource[] {
-  return bySide(plan, sources).map((side) =>
-    side.length === 1 ? side[0]! : concatSources(side, { axis: 0, limits: false }),
-  );
-}
-
-/** Each is cut to its share of the slice first, so that nothing else of it is read or cast. */
-function prepare(
-  { operation, axis, cast, unsafe, limits }: Steps,
-  given: readonly TensorSource[],
-  shares?: readonly Box[],
-): Operands {
-  const stacks = operation === 'stack';
-  const withoutNewAxis = (list: readonly number[]): readonly number[] =>
-    stacks ? list.toSpliced(axis ?? 0, 1) : list;
-  const sources = given.map((source, at) => {
-    const share = shares?.[at];
-    const cut = share
-      ? regionSource(source, withoutNewAxis(share.offset), withoutNewAxis(share.shape))
-      : source;
-    // Each is cast by itself, so that inputs of several dtypes can meet.
-    return cast && cast !== cut.dtype ? castSource(cut, cast, { unsafe }) : cut;
-  });
-  if (!stacks) return { sources, axis };
-  const lifted = liftForStack(sources, { axis, limits });
-  // An input that the slice passes over has no index on the new axis.
-  const taken = lifted.inputs.map((input, at) => {
-    const origin = input.shape.map(() => 0);
-    return regionSource(input, origin, shares?.[at]!.shape ?? input.shape);
-  });
-  return { sources: taken, axis: lifted.axis };
+export function castTo(
+  source: TensorSource,
+  dtype: DType | undefined,
+  { unsafe }: Pick<Plan, 'unsafe'>,
+): TensorSource {
+  return dtype && dtype !== source.dtype ? castSource(source, dtype, { unsafe }) : source;
 }

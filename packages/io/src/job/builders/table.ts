@@ -13,7 +13,6 @@ import {
 } from '@tensorcat/arrow/internal';
 import {
   byteSize,
-  castSource,
   fitEmpty,
   planConcat,
   regionSource,
@@ -27,6 +26,7 @@ import { driverFor } from '../../formats/registry.js';
 import { partSizes, sizesOnAxis } from '../cut.js';
 import { bySide, keptEntries, type Plan, type PlannedInput } from '../plan.js';
 import { boxOfSlice, hasInnerRanges, rowsOfSlice } from '../slice.js';
+import { castTo } from './operands.js';
 import { cutInOnePass } from './tensors.js';
 import type { Joined, Owner } from './types.js';
 
@@ -49,7 +49,7 @@ async function tableOfInput(
 
 /** Casts the target and takes the slice's inner ranges of it, in each table that has it. */
 async function changeTarget(plan: Plan, tables: Dataset[], { own }: Owner): Promise<Dataset[]> {
-  const { target, as, cast, unsafe, slice, dropMetadata } = plan;
+  const { target, as, cast, slice, dropMetadata } = plan;
   const isSliced = slice !== undefined && hasInnerRanges(slice);
   if (!as && !cast && !isSliced) return tables;
   const holders = tables.filter((table) => findEntry(table, target!));
@@ -66,13 +66,11 @@ async function changeTarget(plan: Plan, tables: Dataset[], { own }: Owner): Prom
       ? regionSource(source, box.offset.with(0, 0), box.shape.with(0, source.shape[0]!))
       : source;
     // Each is cast by itself, so that inputs of several dtypes can meet.
-    const values = cast && cast !== cut.dtype ? castSource(cut, cast, { unsafe }) : cut;
+    const values = castTo(cut, cast, plan);
     if (values === source && !as) continue;
     const table = holders[at]!;
-    changed.set(
-      table,
-      own(await setColumn(table, target!, values, { replaces: target, dropMetadata })),
-    );
+    const options = { replaces: target, dropMetadata };
+    changed.set(table, own(await setColumn(table, target!, values, options)));
   }
   return tables.map((table) => changed.get(table) ?? table);
 }
@@ -117,12 +115,8 @@ async function joinSides(plan: Plan, tables: Dataset[], owner: Owner): Promise<T
       rule === 'same' || rule === 'copy' ? [[name, rule]] : [],
     ),
   );
-  const joined =
-    sides.length === 1
-      ? sides[0]!
-      : owner.own(
-          await joinSideBySide(sides, { axis, rules, dropMetadata, context: owner.context }),
-        );
+  const options = { axis, rules, dropMetadata, context: owner.context };
+  const joined = sides.length === 1 ? sides[0]! : owner.own(await joinSideBySide(sides, options));
   return axis === 0 ? joined : ((await changeTarget(plan, [joined], owner))[0] as TableDataset);
 }
 

@@ -1,7 +1,6 @@
 // Each entry of a plan as a lazy tensor, by its rule, and then its part in each output.
 import {
   byteSize,
-  castSource,
   concatInGroups,
   concatSources,
   regionSource,
@@ -30,7 +29,7 @@ import {
   type PlannedEntry,
   type RankCut,
 } from '../plan.js';
-import { operandsOf } from './operands.js';
+import { castTo, operandsOf } from './operands.js';
 import { createFileFinder } from './files-of-names.js';
 import type { Joined, Owner } from './types.js';
 
@@ -59,15 +58,14 @@ function datasetOf({ metadata }: Pick<Plan, 'metadata'>, entries: Entry[]): Data
 async function combine(
   { name, rule, dtype, fromOffsets }: PlannedEntry,
   inputs: readonly Dataset[],
-  { unsafe }: Pick<Plan, 'unsafe'>,
+  plan: Pick<Plan, 'unsafe'>,
 ): Promise<TensorSource> {
   const holders = holdersOf(inputs, name);
   const whole = fromOffsets && wholeOf(name, holders);
   if (typeof whole === 'string')
     throw new TensorcatError('INVALID_RULES', `${JSON.stringify(name)} ${whole}`);
   const sources = await Promise.all((whole ? [whole] : holders).map(({ open }) => open()));
-  const cast = (source: TensorSource): TensorSource =>
-    source.dtype === dtype ? source : castSource(source, dtype!, { unsafe });
+  const cast = (source: TensorSource): TensorSource => castTo(source, dtype, plan);
   // Replicas are compared as stored: a cast could round their difference away.
   if (!isJoin(rule)) return cast(checkedReplicas(name, sources));
   const merged =
@@ -126,13 +124,13 @@ export async function buildTensors(
   const areMany =
     plan.entries.length > FEW_ENTRIES ||
     inputs.some(({ format }) => format === 'torch-distributed');
-  const filesOf = areMany && !joinsOneTensor(plan) ? createFileFinder(inputs) : undefined;
+  const entryFiles = areMany && !joinsOneTensor(plan) ? createFileFinder(inputs) : undefined;
   if (plan.ranks !== undefined) {
-    return { whole: datasetOf(plan, []), parts: cutToRanks(plan, inputs, plan.ranks, filesOf) };
+    return { whole: datasetOf(plan, []), parts: cutToRanks(plan, inputs, plan.ranks, entryFiles) };
   }
   const { whole, operands } = joinsOneTensor(plan)
     ? await joinOneTensor(plan, inputs, owner, backend)
-    : { whole: withFields(combineEntries(plan, inputs), { filesOf }), operands: undefined };
+    : { whole: withFields(combineEntries(plan, inputs), { entryFiles }), operands: undefined };
   return {
     whole,
     operands,
@@ -187,7 +185,7 @@ function cutToRanks(
   plan: Plan,
   inputs: readonly Dataset[],
   count: number,
-  filesOf: DecodedDataset['filesOf'],
+  entryFiles: DecodedDataset['entryFiles'],
 ): Dataset[] {
   async function openIn(rank: number, planned: PlannedEntry): Promise<TensorSource> {
     const merged = await combine(planned, inputs, plan);
@@ -207,7 +205,7 @@ function cutToRanks(
   let latest: { rank: number; entries: Entry[] } | undefined;
   return Array.from({ length: count }, (_, rank) => ({
     ...datasetOf(plan, []),
-    filesOf,
+    entryFiles,
     get entries(): Entry[] {
       if (latest?.rank !== rank)
         latest = { rank, entries: keptEntries(plan).map((planned) => entryIn(rank, planned)) };
@@ -243,12 +241,8 @@ function pieceOfRank(
 }
 
 function rangeOf(source: TensorSource, axis: number, from: number, extent: number): TensorSource {
-  const { shape } = source;
-  return regionSource(
-    source,
-    shape.map((_, at) => (at === axis ? from : 0)),
-    shape.with(axis, extent),
-  );
+  const offset = source.shape.map((_, at) => (at === axis ? from : 0));
+  return regionSource(source, offset, source.shape.with(axis, extent));
 }
 
 function sectionsOf(source: TensorSource, { axis, sections = [1] }: Join): TensorSource[] {

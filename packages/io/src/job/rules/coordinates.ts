@@ -62,10 +62,10 @@ function isZarr({ dataset }: JobInput): boolean {
  * Refuses coordinates that differ, other than those along the joined dimension, whether or not they
  * are kept. `joinedIn` gives an input's joined arrays. The result has those that the caller drops.
  */
-export async function checkCoordinates(
+export async function checkCoordinates<Input extends JobInput>(
   request: JobRequest,
-  inputs: readonly JobInput[],
-  joinedIn: (input: JobInput) => readonly Entry[],
+  inputs: readonly Input[],
+  joinedIn: (input: Input) => readonly Entry[],
   axisOf: (entry: Entry) => number | undefined,
 ): Promise<Set<string>> {
   const byName = new Map<string, Map<Entry, string | undefined>>();

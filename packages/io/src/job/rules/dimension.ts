@@ -6,7 +6,7 @@ import type { JobRequest } from '../options.js';
 import { checkCoordinates } from './coordinates.js';
 import { checkRoom, findDimensions, keptNames, selectOne } from './choose.js';
 import type { JobInput, Planned } from './inputs.js';
-import { resolveEntries, withMetadata } from './resolve.js';
+import { planTensors, resolveEntries } from './resolve.js';
 
 /** Refuses a join of every entry where that is unlikely to be meant, or has no room. */
 function checkJoinsAll(
@@ -58,5 +58,5 @@ export async function planNamedTensors(request: JobRequest, opened: JobInput[]):
       rule: !kept.has(name) ? 'skip' : axes ? (axes.get(name) ?? 'same') : (axis as number),
     }),
   });
-  return { ...(await withMetadata(request, opened, entries)), datasets, target };
+  return { ...(await planTensors(request, opened, datasets, entries)), target };
 }

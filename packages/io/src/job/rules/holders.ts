@@ -19,20 +19,18 @@ export function holdersOf(inputs: readonly Dataset[], name: string): Holder[] {
     if (!entry) return [];
     const { storedType, shard, raw } = entry;
     const stored = raw ?? entry;
-    const open = (): ReturnType<Entry['open']> => stored.open();
-    return {
-      input: labelOf(input, at),
-      storedType,
-      shard,
-      rawType: raw?.type,
-      spec: stored.spec,
-      open,
-    };
+    const [spec, open] = [stored.spec, stored.open.bind(stored)];
+    return { input: labelOf(input, at), storedType, shard, rawType: raw?.type, spec, open };
   });
 }
 
-export function describeHolder({ input, spec, rawType }: Holder): string {
-  return `${rawType ?? spec!.dtype} ${formatShape(spec!.shape)} in ${input}`;
+export function describeHolder(...holders: Holder[]): string {
+  return holders
+    .map(
+      ({ input, spec, rawType }) =>
+        `${rawType ?? spec!.dtype} ${formatShape(spec!.shape)} in ${input}`,
+    )
+    .join(' and ');
 }
 
 /** PyTorch also records offsets, all zero, in safetensors files that hold whole tensors. */
@@ -50,7 +48,7 @@ export function wholeOf(name: string, holders: readonly Holder[]): Holder | stri
       !shard || spec!.dtype !== dtype || !sameShape(shard.wholeShape ?? [], recorded ?? []),
   );
   if (other) {
-    const both = `${describeHolder(other)} and ${describeHolder(other === first ? holders[1]! : first)}`;
+    const both = describeHolder(other, other === first ? holders[1]! : first);
     return `is ${both}, which are not pieces of one tensor. Give the ranks of one checkpoint.`;
   }
   const pieces = holders.map(({ input, shard, spec, open }) => {

@@ -27,7 +27,7 @@ import {
   type RuleList,
 } from './patterns.js';
 import { checkRankFiles } from './rank-files.js';
-import { resolveEntries, withMetadata } from './resolve.js';
+import { planTensors, resolveEntries } from './resolve.js';
 
 const MODEL_PART = /(^|\.)(model|module|net|network|state_dict|model_state(_dict)?)\.$/;
 
@@ -141,11 +141,8 @@ export function checkPrefix(inputs: readonly Dataset[], prefix = ''): string[] {
   const outside = names.filter((name) => !name.startsWith(prefix));
   if (outside.length < names.length) return outside;
   const known = listSome(prefixesOf(tensorNamesOf(inputs)).map((found) => found.prefix));
-  throw invalidOption(
-    'prefix',
-    prefix,
-    `No name starts so. ${known ? `Give one of: ${known}` : 'Leave it out.'}`,
-  );
+  const remedy = known ? `Give one of: ${known}` : 'Leave it out.';
+  throw invalidOption('prefix', prefix, `No name starts so. ${remedy}`);
 }
 
 async function readRules({ rules, http }: JobRequest, context: Context): Promise<RuleList> {
@@ -161,17 +158,12 @@ export async function planMerge(
 ): Promise<Planned> {
   const { prefix, limits, asGiven, format } = request;
   checkInputCount(opened.length, { limits });
-  const outside = checkPrefix(
-    opened.map(({ dataset, select }) => rankOf(dataset, select)),
-    prefix,
-  );
-  const datasets = opened.map(({ dataset, select }) => rankOf(dataset, select, prefix));
+  const whole = opened.map(({ dataset, select }) => rankOf(dataset, select));
+  const outside = checkPrefix(whole, prefix);
+  const datasets = whole.map((dataset) => rankOf(dataset, undefined, prefix));
   const rules = await readRules(request, context);
-  const { files, shape } = await findModelFiles(
-    opened.map(({ ref }) => ref.location),
-    request,
-    context,
-  );
+  const locations = opened.map(({ ref }) => ref.location);
+  const { files, shape } = await findModelFiles(locations, request, context);
   const model = asGiven ? undefined : shape;
   if (model && prefix && isModelFolder(request) && outside.includes(headBeside(prefix))) {
     const shorter = prefix.replace(/[^.]*\.$/, '');
@@ -182,10 +174,9 @@ export async function planMerge(
   const assumedRanks = asGiven ? undefined : await checkRankFiles(opened, model, context);
   const entries = resolveMerge(datasets, rules, { ...(request as MergeRuleOptions), model });
   for (const name of outside) entries.push({ name, rule: 'skip' });
-  const ranks = opened.map((input, at) => ({ ...input, dataset: datasets[at] }) as JobInput);
-  const planned = await withMetadata(request, ranks, entries);
+  const planned = await planTensors(request, opened, datasets, entries);
   // Many releases of transformers refuse a file whose metadata names no framework.
   if (format === 'safetensors')
     planned.metadata = [...new Map([['format', 'pt'], ...planned.metadata!])];
-  return { ...planned, datasets, prefix, modelFiles: files, assumedRanks };
+  return { ...planned, prefix, modelFiles: files, assumedRanks };
 }

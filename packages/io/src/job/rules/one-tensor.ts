@@ -6,6 +6,7 @@ import {
   selectEntry,
   TensorcatError,
   type ConcatPlan,
+  type Entry,
   type TensorSource,
   type TensorSpec,
 } from '@tensorcat/core';
@@ -16,7 +17,7 @@ import {
   sameShape,
   withFields,
 } from '@tensorcat/core/internal';
-import { joinEntriesMetadata } from '../../formats/metadata/index.js';
+import { joinEntriesMetadata } from '../../formats/metadata/join-metadata.js';
 import { openRowsOf, openTensor } from '../../inputs/open-tensor.js';
 import { datasetOfTensor } from '../../output/encode.js';
 import { inspectOutput } from '../../output/target.js';
@@ -43,16 +44,18 @@ export function takesOneEntry({ keep, keepFrom }: JobRequest, inputs: JobInput[]
   return !keepFrom && inputs.every(givesOne);
 }
 
+/** Each input's one entry. */
+type Part = JobInput & { entry: Entry };
+
 /** The tensors of each input: one, or with `rows` one for each row. */
-async function openSources(request: JobRequest, inputs: JobInput[]): Promise<TensorSource[][]> {
+async function openSources({ rows, limits }: JobRequest, parts: Part[]): Promise<TensorSource[][]> {
   const sources: TensorSource[][] = [];
   let rowCount = 0;
   // Rows beyond the limit on a join's inputs are refused before they are made.
   const onRows = (count: number): void =>
-    checkInputCount(Math.max(1, (rowCount += count)), { limits: request.limits });
-  await forEachConcurrently(inputs.entries(), OPENS_AT_ONCE, async ([at, { dataset, select }]) => {
-    const entry = selectEntry(dataset, select);
-    sources[at] = request.rows ? await openRowsOf(dataset, entry, onRows) : [await entry.open()];
+    checkInputCount(Math.max(1, (rowCount += count)), { limits });
+  await forEachConcurrently(parts.entries(), OPENS_AT_ONCE, async ([at, { dataset, entry }]) => {
+    sources[at] = rows ? await openRowsOf(dataset, entry, onRows) : [await entry.open()];
   });
   return sources;
 }
@@ -76,15 +79,6 @@ async function fitShapes(
   return fitEmpty([held, ...sources]).slice(1);
 }
 
-async function numberOfAxis(
-  axis: JobRequest['axis'],
-  { dataset, select }: JobInput,
-): Promise<number | undefined> {
-  if (typeof axis !== 'string') return axis;
-  const entry = selectEntry(dataset, select);
-  return (await findDimensions(dataset, axis, [entry])).get(entry.name);
-}
-
 export async function planOneTensor(request: JobRequest, opened: JobInput[]): Promise<Planned> {
   const { operation, rows, cast, slice } = request;
   const ofTables = !rows && opened.some((input) => input.dataset.table && hasSeveral(input));
@@ -94,11 +88,18 @@ export async function planOneTensor(request: JobRequest, opened: JobInput[]): Pr
   // The inputs have one entry each, so any other name to keep is a mistake.
   for (const name of Array.isArray(request.keep) ? request.keep : [])
     selectEntry(opened[0]!.dataset, name);
-  const given = await numberOfAxis(request.axis, opened[0]!);
+  const chosen = opened.map((input) =>
+    withFields(input, { entry: selectEntry(input.dataset, input.select) }),
+  );
+  const { dataset, entry } = chosen[0]!;
+  const given =
+    typeof request.axis === 'string'
+      ? (await findDimensions(dataset, request.axis, [entry])).get(entry.name)
+      : request.axis;
   const axis = given ?? (ofTables || operation === 'append' ? 0 : undefined);
 
-  const ofInputs = await openSources(request, opened);
-  const owners = ofInputs.flatMap((sources, at) => sources.map(() => opened[at]!));
+  const ofInputs = await openSources(request, chosen);
+  const owners = ofInputs.flatMap((sources, at) => sources.map(() => chosen[at]!));
   const sources = await fitShapes(request, ofInputs.flat());
   const isInner = axis !== 0 && axis !== -(sources[0]?.shape.length ?? 0);
   const sides = ofTables && isInner && operation !== 'stack' ? sidesOf(request, owners) : undefined;
@@ -110,25 +111,18 @@ export async function planOneTensor(request: JobRequest, opened: JobInput[]): Pr
   const joined = planConcat(operands.sources, { axis: operands.axis, limits });
   if (axis === undefined && operation !== 'stack') refuseUnclearAxis(request, joined, sources);
 
-  const parts = owners.flatMap(({ dataset, select }, at) =>
-    // The metadata of empty inputs is ignored.
-    sources[at]!.shape[0] === 0 && joined.shape[0] !== 0 && joined.axis === 0
-      ? []
-      : { dataset, entry: selectEntry(dataset, select) },
-  );
+  // The metadata of empty inputs is ignored.
+  const hasRows = joined.axis === 0 && joined.shape[0] !== 0;
+  const parts = owners.filter((_, at) => !hasRows || sources[at]!.shape[0] !== 0);
   const { dtype, shape } = joined;
   const newAxis = operation === 'stack' ? joined.axis : undefined;
   const found = await joinEntriesMetadata([{ parts, spec: { dtype, shape }, newAxis }], request);
   const { metadata = [], dimNames } = found.entries[0]!;
-  await checkCoordinates(
-    request,
-    rows ? [] : opened,
-    (input) => [selectEntry(input.dataset, input.select)],
-    () => (operation === 'stack' ? undefined : joined.axis),
-  );
+  const joinedAxis = (): number | undefined => (operation === 'stack' ? undefined : joined.axis);
+  await checkCoordinates(request, rows ? [] : chosen, (part) => [part.entry], joinedAxis);
   const names = new Set(sources.flatMap(({ tensorName }) => tensorName || []));
   const name = request.column ?? (names.size === 1 ? [...names][0]! : 'tensor');
-  const taken = new Set(opened.map(({ dataset, select }) => selectEntry(dataset, select).name));
+  const taken = new Set(chosen.map((part) => part.entry.name));
   const others = new Set(opened.filter(hasSeveral).flatMap(namesOf));
   const rule = { axis: joined.axis };
   const entries: PlannedEntry[] = [{ name, rule, dtype, shape, metadata: [...metadata], dimNames }];

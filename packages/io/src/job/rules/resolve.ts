@@ -2,10 +2,14 @@
 // that lists every name whose rule does not fit.
 import { TensorcatError, type Dataset, type DType, type TensorSpec } from '@tensorcat/core';
 import { findEntry, listSome, sameShape, sumOf } from '@tensorcat/core/internal';
-import { joinEntriesMetadata } from '../../formats/metadata/index.js';
+import {
+  joinEntriesMetadata,
+  type EntryGroup,
+  type JoinedMetadata,
+} from '../../formats/metadata/join-metadata.js';
 import { isFloat } from '../../inspect/values.js';
 import type { JobRequest } from '../options.js';
-import { keptEntries, type Join, type PlannedEntry } from '../plan.js';
+import { keptEntries, type Join, type Plan, type PlannedEntry } from '../plan.js';
 import { arePieces, describeHolder, holdersOf, labelOf, wholeOf, type Holder } from './holders.js';
 import { plannedInput, type JobInput, type Planned } from './inputs.js';
 import { invalidRules, type MergeRule } from './patterns.js';
@@ -30,6 +34,8 @@ export interface Resolver {
 
 /** What a name resolves to. A string is its problem, and continues a sentence that starts with it. */
 type Resolved = Omit<PlannedEntry, 'name'> | string;
+
+type Converter = (stored: DType) => DType;
 
 export function resolveEntries(inputs: readonly Dataset[], resolver: Resolver): PlannedEntry[] {
   if (inputs.length === 0) {
@@ -82,9 +88,8 @@ function resolveName(
   const { length: parts } = holders;
   const { rawType } = holders[0]!;
   const other = holders.find((holder) => holder.rawType !== rawType);
-  if (other)
-    return `is ${describeHolder(holders[0]!)} and ${describeHolder(other)}. Check the inputs.`;
-  const fromOffsets = arePieces(holders) || undefined;
+  if (other) return `is ${describeHolder(holders[0]!, other)}. Check the inputs.`;
+  const fromOffsets = arePieces(holders);
   if (fromOffsets) {
     const whole = wholeOf(name, holders);
     if (typeof whole === 'string') return whole;
@@ -97,58 +102,48 @@ function resolveName(
   if (rule === undefined) {
     return `has no rule. It is ${describeHolder(holders[0]!)}. Add one, or pass \`axis\`.`;
   }
+  const dtypeOf: Converter = (stored) => resolver.dtypeOf(name, stored);
   const found =
     typeof rule === 'string'
-      ? resolveWhole(name, holders, rule, resolver)
-      : resolveJoin(name, holders, typeof rule === 'number' ? { axis: rule } : rule, resolver);
+      ? resolveWhole(holders, rule, dtypeOf)
+      : resolveJoin(
+          holders,
+          typeof rule === 'number' ? { axis: rule } : rule,
+          dtypeOf,
+          resolver.ranks,
+        );
   if (typeof found === 'string') return found;
-  const entry = {
-    name,
-    pattern,
-    ...found,
-    ...(fromOffsets && { fromOffsets }),
-    ...(rawType && { rawType }),
-  };
+  const entry: PlannedEntry = { name, pattern, ...found };
+  if (fromOffsets) entry.fromOffsets = true;
+  if (rawType) entry.rawType = rawType;
   return resolver.check?.(entry, parts) ?? entry;
 }
 
-function resolveWhole(
-  name: string,
-  holders: Holder[],
-  rule: 'same' | 'copy',
-  { dtypeOf }: Resolver,
-): Resolved {
+function resolveWhole(holders: Holder[], rule: 'same' | 'copy', dtypeOf: Converter): Resolved {
   const [first] = holders as [Holder];
   const { dtype, shape } = first.spec!;
   const other = holders.find(({ spec }) => spec!.dtype !== dtype || !sameShape(spec!.shape, shape));
-  if (!other) return { rule, dtype: dtypeOf(name, dtype), shape };
-  const both = `${describeHolder(first)} and ${describeHolder(other)}`;
-  return `should be the same, but is ${both}. Check the inputs, or give it an axis.`;
+  if (!other) return { rule, dtype: dtypeOf(dtype), shape };
+  return `should be the same, but is ${describeHolder(first, other)}. Check the inputs, or give it an axis.`;
 }
 
-function resolveJoin(
-  name: string,
-  holders: Holder[],
-  rule: Join,
-  { dtypeOf, ranks = 1 }: Resolver,
-): Resolved {
+function resolveJoin(holders: Holder[], rule: Join, dtypeOf: Converter, ranks = 1): Resolved {
   const [first] = holders as [Holder];
   const { dtype: stored, shape } = first.spec!;
-  const dtype = dtypeOf(name, stored);
+  const dtype = dtypeOf(stored);
   if (rule.axis >= shape.length || rule.axis < -shape.length) {
     return `has no axis ${rule.axis}: it is ${describeHolder(first)}. Give it another rule or axis.`;
   }
   const axis = (rule.axis + shape.length) % shape.length;
   const fits = (spec: TensorSpec): boolean =>
-    dtypeOf(name, spec.dtype) === dtype &&
+    dtypeOf(spec.dtype) === dtype &&
     spec.shape.length === shape.length &&
     sameShape(spec.shape.with(axis, 0), shape.with(axis, 0));
   const other = holders.find(({ spec }) => !fits(spec!));
   if (other) {
-    const mayCast = dtypeOf(name, other.spec!.dtype) !== dtype && isFloat(dtype);
+    const mayCast = dtypeOf(other.spec!.dtype) !== dtype && isFloat(dtype);
     const remedy = mayCast ? 'Pass `cast`.' : 'Check the inputs and the axis.';
-    const both = `${describeHolder(first)} and ${describeHolder(other)}`;
-    return `cannot be joined on axis ${axis}: it is ${both}. ${remedy}`;
+    return `cannot be joined on axis ${axis}: it is ${describeHolder(first, other)}. ${remedy}`;
   }
   const join = { ...rule, axis };
   const sizes = mergedSizes(holders, join, ranks);
@@ -160,25 +155,37 @@ function resolveJoin(
   return cuts.length === 1 && cuts[0]!.pieces === ranks ? merged : { ...merged, cuts };
 }
 
-/** Each entry's metadata is compared with that of the entries that it is joined to. */
-export async function withMetadata(
-  request: JobRequest,
-  opened: JobInput[],
-  entries: PlannedEntry[],
-): Promise<Omit<Planned, 'datasets'>> {
-  const kept = keptEntries({ entries });
-  const groups = kept.map(({ name, dtype, shape }) => ({
-    parts: opened.flatMap(({ dataset }) => {
-      const entry = findEntry(dataset, name);
+/** Each kept entry's metadata is compared with that of the entries that it is joined to. */
+export function groupsOf(inputs: readonly Dataset[], entries: PlannedEntry[]): EntryGroup[] {
+  return keptEntries({ entries }).map((planned) => ({
+    parts: inputs.flatMap((dataset) => {
+      const entry = findEntry(dataset, planned.name);
       return entry ? { dataset, entry } : [];
     }),
-    spec: { dtype: dtype!, shape: shape! },
+    spec: planned as TensorSpec,
   }));
-  const found = await joinEntriesMetadata(groups, request);
-  found.entries.forEach(({ metadata, dimNames }, at) => {
-    if (metadata?.size) kept[at]!.metadata = [...metadata];
-    if (dimNames) kept[at]!.dimNames = dimNames;
+}
+
+/** Gives the entries what was found for their groups. */
+export function withMetadata(
+  entries: PlannedEntry[],
+  found: JoinedMetadata,
+): Pick<Plan, 'entries' | 'metadata'> {
+  keptEntries({ entries }).forEach((planned, at) => {
+    const { metadata, dimNames } = found.entries[at]!;
+    if (metadata?.size) planned.metadata = [...metadata];
+    if (dimNames) planned.dimNames = dimNames;
   });
+  return { entries, metadata: [...found.metadata] };
+}
+
+export async function planTensors(
+  request: JobRequest,
+  opened: JobInput[],
+  datasets: Dataset[],
+  entries: PlannedEntry[],
+): Promise<Planned> {
+  const found = await joinEntriesMetadata(groupsOf(datasets, entries), request);
   const inputs = opened.map((input) => plannedInput(input));
-  return { form: 'tensors', inputs, entries, metadata: [...found.metadata] };
+  return { form: 'tensors', inputs, datasets, ...withMetadata(entries, found) };
 }

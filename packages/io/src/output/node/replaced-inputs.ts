@@ -14,7 +14,7 @@ import { lineageOf } from '../lineage.js';
 type Input = Partial<DecodedTensor>;
 
 /** Gives the output that a file is, by whatever name. It looks at each name once. */
-function outputFinder(
+export function outputFinder(
   outputs: readonly string[],
 ): ((location: string) => string | undefined) | undefined {
   const existing = new Map(outputs.map((name) => [identityOf(name, 'output'), name]));
