@@ -1,6 +1,6 @@
 // Each remedy that an error prints is pasted into a shell, and must work.
 import { runPython } from '@tensorcat/fixtures';
-import { expect, test } from 'vitest';
+import { test } from 'vitest';
 import { workspace } from './files.js';
 
 const ODD_NAMES = ['a,b', "('x', 'y')", 'all', '["z"]', '--force', 'two\nlines', ' '];

@@ -12,12 +12,6 @@ export function patternByte(position: number): number {
   return BYTES[position % PERIOD]!;
 }
 
-export function fillPattern(position: number, into: Uint8Array): void {
-  const period = BYTES.subarray(position % PERIOD, (position % PERIOD) + PERIOD);
-  for (let at = 0; at < into.length; at += PERIOD)
-    into.set(period.subarray(0, into.length - at), at);
-}
-
 /** A tensor that holds the pattern from byte `start` on. `onRead` counts the bytes given out. */
 export function patternSource(
   spec: TensorSpec,
@@ -27,7 +21,9 @@ export function patternSource(
   return {
     ...spec,
     async read(byteOffset, into) {
-      fillPattern(start + byteOffset, into);
+      const period = BYTES.subarray((start + byteOffset) % PERIOD).subarray(0, PERIOD);
+      for (let at = 0; at < into.length; at += PERIOD)
+        into.set(period.subarray(0, into.length - at), at);
       onRead?.(into.length);
     },
   };

@@ -1,8 +1,10 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { concat, toArray } from '@tensorcat/core';
 import { REFERENCE } from '../samples.js';
 import { formatSpec } from '../text.js';
 import { showDevices } from './devices.js';
-import { inTemporaryFolder } from './folder.js';
 import { showShards } from './shards.js';
 import { showTables } from './tables.js';
 
@@ -14,12 +16,16 @@ function showReference(): void {
   planes!.forEach((plane, index) => console.log(`   plane ${index}: ${JSON.stringify(plane)}`));
 }
 
+const folder = mkdtempSync(join(tmpdir(), 'tensorcat-demo-'));
+process.once('exit', () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+process.once('SIGINT', () => process.exit(130));
+
 console.log('1. The reference example, on the default axis');
 showReference();
 console.log('\n2. Arrow shards, streamed through concatAlong into a file');
-await inTemporaryFolder(showShards);
+await showShards(folder);
 console.log('\n3. Parquet shards, joined with every column');
-await inTemporaryFolder(showTables);
+await showTables(folder);
 console.log('\n4. The device adapter, preferring DLA, then GPU, then CPU');
 await showDevices();
 console.log(

@@ -1,5 +1,5 @@
 // The web page runs the job of the command that it shows, and keeps track of what is set on it.
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { tensor } from '@tensorcat/core';
 import { runPython, temporaryFolder } from '@tensorcat/fixtures';
