@@ -1,5 +1,6 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { tensor } from '@tensorcat/core';
 import { temporaryFolder } from '@tensorcat/fixtures';
 import { writeTensor } from '@tensorcat/io';
@@ -28,4 +29,17 @@ test('merge prints its problems and its plan', async (context) => {
     entries: 1,
     warnings: [],
   });
+});
+
+test('merge says how many ranks it took files for that record no count', async (context) => {
+  const pieces = fileURLToPath(
+    new URL('../../../tools/fixtures/pytorch/files/pieces', import.meta.url),
+  );
+  const { stdout } = await tensorcat([
+    'merge',
+    pieces,
+    '-o',
+    join(temporaryFolder(context), 'out.safetensors'),
+  ]);
+  expect(String(stdout)).toContain('The result is whole if there were 4.');
 });

@@ -1,13 +1,13 @@
 // An .npz file is a zip archive of .npy files.
-import { TensorcatError, type ByteSource, type Entry, type TensorSource } from '@tensorcat/core';
+import { isTensorcatError, type ByteSource, type Entry, type TensorSource } from '@tensorcat/core';
 import {
   describeValue,
   fileError,
   forEachConcurrently,
   invalidFile,
   limitExceeded,
-  loadOnce,
   readBytes,
+  withFields,
 } from '@tensorcat/core/internal';
 import type { DecodedDataset, DecodeOptions, FormatFile } from '../driver.js';
 import type { CompoundEntry } from '../raw-entry.js';
@@ -22,17 +22,16 @@ import {
   type StoredTensor,
 } from '../stored.js';
 import { readArchive, type Member } from '../zip/directory.js';
-import { openMember, type OpenedMember } from '../zip/member.js';
+import { openMember } from '../zip/member.js';
 
 const HEADERS_AT_ONCE = 16;
 const MOST_HEADERS = 100_000;
 
 export async function openNpz(
   { bytes }: FormatFile,
-  options: DecodeOptions,
+  { as, selected, signal }: DecodeOptions,
 ): Promise<DecodedDataset> {
-  const { members, length } = await readArchive(bytes, options);
-  const { selected } = options;
+  const { members, length } = await readArchive(bytes, { signal });
   // Each header is a read, so only those of the selected members are read, where there are such.
   const isSelected = selected?.every((key) => members.has(key) || members.has(`${key}.npy`));
   const wanted = isSelected ? new Set(selected) : undefined;
@@ -40,53 +39,49 @@ export async function openNpz(
     const remedy = 'Select the arrays that you want, or save them in several files.';
     throw limitExceeded(bytes, `${members.size} arrays`, MOST_HEADERS, remedy);
   }
-  const all = [...members.values()];
-  const entries = new Array<Entry>(all.length);
-  await forEachConcurrently(all.entries(), HEADERS_AT_ONCE, async ([at, member]) => {
+
+  async function open(member: Member, key: string, known?: StoredTensor): Promise<TensorSource> {
+    const header = known ?? (await readHeader(bytes, member, key, signal));
+    const data = (await openMember(bytes, member, { signal })).from(header.dataOffset);
+    const source = storedSource(data, { ...header, dataOffset: 0 }, as);
+    const origin = data.origin && { ...data.origin, part: key };
+    const close = (data.close ?? source.close) && (() => closeAll([data, source]));
+    return withFields(source, { tensorName: key, origin, close });
+  }
+
+  async function entryOf(member: Member): Promise<CompoundEntry> {
     // As in NumPy, a member keeps its suffix if another has its name without one.
     const bare = member.name.replace(/\.npy$/, '');
-    const key = members.has(bare) ? member.name : bare;
-    entries[at] = await entryOf(bytes, member, key, wanted?.has(key) ?? true, options);
+    const name = members.has(bare) ? member.name : bare;
+    const unread = { name, storedType: 'npy', open: () => open(member, name) };
+    if (wanted?.has(name) === false) return unread;
+    try {
+      const header = await readHeader(bytes, member, name, signal);
+      return { name, ...describeStored(header, as), open: () => open(member, name, header) };
+    } catch (error) {
+      // Strings, say, which must not keep the other arrays from being read.
+      if (!isTensorcatError(error, 'UNSUPPORTED_TYPE')) throw error;
+      const openParts = async (): Promise<TensorSource> =>
+        open(member, name, await readHeader(bytes, member, name, signal, parseCompoundDescr));
+      return { ...unread, storedType: (error as { descr?: string }).descr ?? 'other', openParts };
+    }
+  }
+
+  const entries = new Array<Entry>(members.size);
+  const all = [...members.values()].entries();
+  await forEachConcurrently(all, HEADERS_AT_ONCE, async ([at, member]) => {
+    entries[at] = await entryOf(member);
   });
   return storedDataset('npz', bytes, length, entries);
 }
 
-async function entryOf(
-  file: ByteSource,
-  member: Member,
-  key: string,
-  readsHeader: boolean,
-  { as, signal }: DecodeOptions,
-): Promise<CompoundEntry> {
-  const load = loadOnce(() => readArray(file, member, key, signal));
-  async function open(loading = load()): Promise<TensorSource> {
-    const [opened, header] = await loading;
-    const data = opened.from(header.dataOffset);
-    const source = storedSource(data, { ...header, dataOffset: 0 }, as);
-    const origin = data.origin && { ...data.origin, part: key };
-    return { ...source, tensorName: key, origin, close: () => closeAll([data, source]) };
-  }
-  const entry = { name: key, storedType: 'npy', open: () => open() };
-  if (!readsHeader) return entry;
-  try {
-    const [, header] = await load();
-    return { ...entry, ...describeStored(header, as) };
-  } catch (error) {
-    // Strings, say, which must not keep the other arrays from being read.
-    if (!(error instanceof TensorcatError) || error.code !== 'UNSUPPORTED_TYPE') throw error;
-    const openParts = (): Promise<TensorSource> =>
-      open(readArray(file, member, key, signal, parseCompoundDescr));
-    return { ...entry, storedType: (error as { descr?: string }).descr ?? 'other', openParts };
-  }
-}
-
-async function readArray(
+async function readHeader(
   file: ByteSource,
   member: Member,
   key: string,
   signal?: AbortSignal,
   parseType?: typeof parseCompoundDescr,
-): Promise<[OpenedMember, StoredTensor]> {
+): Promise<StoredTensor> {
   const opened = await openMember(file, member, { signal });
   const start = { ...opened.start, name: `${file.name ?? 'The file'}#${key}` };
   const head = await readHead(start, { signal });
@@ -105,5 +100,5 @@ async function readArray(
     const whole = opened.from(0);
     await readBytes(whole, 0, whole.size, { signal }).finally(() => whole.close?.());
   }
-  return [opened, header];
+  return header;
 }

@@ -5,9 +5,6 @@ import type { DecodedDataset, DecodeOptions, FormatDriver, FormatFile } from '..
 import { checkStoredShape } from '../limits.js';
 import { storedDataset, storedEntry } from '../stored.js';
 
-/** One extent may be -1: whatever the size of the file makes it. */
-export type RawSpec = TensorSpec;
-
 export const raw: FormatDriver = {
   name: 'raw',
   suffixes: [],
@@ -18,17 +15,18 @@ export const raw: FormatDriver = {
 };
 
 /** The `raw` option, from text of the form DTYPE:SHAPE, such as 'float32:-1,768'. */
-export function parseRawSpec(text: string): RawSpec {
+export function parseRawSpec(text: string): TensorSpec {
   const [, dtype, extents] =
     /^(\w+):\[?((?:-?\d+(?:,-?\d+)*)?)\]?$/.exec(text.replaceAll(' ', '')) ?? [];
   if (!dtype) throw invalidOption('raw', text, 'Give DTYPE:SHAPE, such as float32:-1,768.');
-  const spec = { dtype, shape: extents ? extents.split(',').map(Number) : [] } as RawSpec;
+  const spec = { dtype, shape: extents ? extents.split(',').map(Number) : [] } as TensorSpec;
   return resolveRawSpec(spec);
 }
 
-export function resolveRawSpec(spec: RawSpec | string): RawSpec {
+/** One extent may be -1: whatever the size of the file makes it. */
+export function resolveRawSpec(spec: TensorSpec | string): TensorSpec {
   if (typeof spec === 'string') return parseRawSpec(spec);
-  const { dtype, shape } = Object(spec) as RawSpec;
+  const { dtype, shape } = Object(spec) as TensorSpec;
   if (!isDType(dtype)) throw invalidOption('raw', dtype, `Give a dtype: ${DTYPES.join(', ')}.`);
   const known = Array.isArray(shape) ? shape.filter((extent) => extent !== -1) : undefined;
   const unknown = known ? shape.length - known.length : 0;

@@ -8,13 +8,15 @@ import {
   sliceBytes,
 } from '@tensorcat/core/internal';
 import { checkHeaderLength, MAX_HEADER_BYTES } from '../limits.js';
-import { readArchive } from '../zip/directory.js';
+import { readArchive, type Member } from '../zip/directory.js';
 import { openMember } from '../zip/member.js';
 import { nameOf, parsePickle, type Pickle, type Value } from './pickle.js';
 import { elementTypeOf } from './tensor.js';
 
 export interface Storage {
   size: number;
+  /** Its bytes must then be closed. */
+  deflated?: boolean;
   open(): Promise<ByteSource>;
 }
 
@@ -31,11 +33,14 @@ export async function readZipContainer(file: ByteSource, options: ReadOptions): 
   const { members, length } = await readArchive(file, options);
   const folder = members.keys().next().value?.split('/')[0];
 
+  const open = async (member: Member): Promise<ByteSource> =>
+    (await openMember(file, member, options)).from(0);
+
   async function readRecord(name: string): Promise<Uint8Array | undefined> {
     const member = members.get(`${folder}/${name}`);
     if (!member) return undefined;
     checkHeaderLength(file.name, member.size, MAX_HEADER_BYTES);
-    return readBytes((await openMember(file, member, options)).from(0), 0, member.size, options);
+    return readBytes(await open(member), 0, member.size, options);
   }
 
   const pickle = await readRecord('data.pkl');
@@ -45,9 +50,9 @@ export async function readZipContainer(file: ByteSource, options: ReadOptions): 
   const storages = new Map<string, Storage>();
   const prefix = `${folder}/data/`;
   for (const [name, member] of members) {
-    const open = async (): Promise<ByteSource> => (await openMember(file, member, options)).from(0);
-    if (name.startsWith(prefix))
-      storages.set(name.slice(prefix.length), { size: member.size, open });
+    if (!name.startsWith(prefix)) continue;
+    const { size, deflated } = member;
+    storages.set(name.slice(prefix.length), { size, deflated, open: open.bind(null, member) });
   }
   const { root } = parsePickle(file, pickle, { tensors: storages.size });
   return { root, bigEndian: order === 'big', storages, length };

@@ -52,10 +52,11 @@ export function torchDataset(
   { root, bigEndian, storages, length }: Container,
   rootName?: string,
 ): DecodedDataset {
-  // The views of a storage share its bytes, which close with the dataset.
+  // The views of a deflated storage share its bytes, which close with the dataset.
   const loaders = new Map<Storage, () => Promise<ByteSource>>();
   const opened: ByteSource[] = [];
   function openStorage(storage: Storage): Promise<ByteSource> {
+    if (!storage.deflated) return storage.open();
     async function load(): Promise<ByteSource> {
       const bytes = await storage.open();
       opened.push(bytes);

@@ -8,7 +8,7 @@ const POLYNOMIAL = 0xedb88320;
 /** Reads that leave more gaps than this are not tracked, and the member gets a pass of its own. */
 const MOST_RUNS = 4096;
 
-interface Run {
+export interface Run {
   from: number;
   to: number;
   crc: number;
@@ -44,7 +44,7 @@ function joined(first: Run, second: Run): Run {
 }
 
 /** `runs` are in order, and none touches another. */
-function addRead(runs: Run[], offset: number, bytes: Uint8Array): void {
+function withRead(runs: Run[], offset: number, bytes: Uint8Array): Run[] {
   const end = offset + bytes.length;
   const first = runs.findLastIndex(({ to }) => to < offset) + 1;
   const touched = runs.slice(first).filter(({ from }) => from <= end);
@@ -59,31 +59,30 @@ function addRead(runs: Run[], offset: number, bytes: Uint8Array): void {
     whole = joined(whole, run);
   }
   extend(end);
-  runs.splice(first, touched.length, whole);
+  return runs.toSpliced(first, touched.length, whole);
 }
 
 export function withCrcCheck(
   bytes: ByteSource,
-  expected: number,
+  member: { crc: number; checked?: Run[] },
   damaged: () => Error,
 ): ByteSource {
-  let runs: Run[] = [];
   const readAll = loadOnce(async (options?: ReadOptions) => {
     let crc = 0;
     for await (const block of readBlocks(bytes, 0, bytes.size, { ...options, reuse: true })) {
       crc = crcOf(block, crc);
     }
-    runs = [{ from: 0, to: bytes.size, crc }];
+    member.checked = [{ from: 0, to: bytes.size, crc }];
   });
   return {
     ...bytes,
     locate: undefined,
     async read(offset, into, options) {
       await bytes.read(offset, into, options);
-      if (runs.length > MOST_RUNS) await readAll(options);
-      addRead(runs, offset, into);
-      const { from, to, crc } = runs[0]!;
-      if (to - from === bytes.size && crc !== expected) throw damaged();
+      if ((member.checked?.length ?? 0) > MOST_RUNS) await readAll(options);
+      member.checked = withRead(member.checked ?? [], offset, into);
+      const { from, to, crc } = member.checked[0]!;
+      if (to - from === bytes.size && crc !== member.crc) throw damaged();
     },
   };
 }

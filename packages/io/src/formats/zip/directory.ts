@@ -8,6 +8,7 @@ import {
   readBytes,
 } from '@tensorcat/core/internal';
 import { checkHeaderLength } from '../limits.js';
+import type { Run } from './crc.js';
 import {
   DEFLATED,
   DIRECTORY_HEADER,
@@ -40,6 +41,10 @@ export interface Member {
   offset: number;
   /** Where the next member, or the directory, starts. */
   limit: number;
+  /** Known once it has been opened. */
+  dataOffset?: number;
+  /** What any of its openings have read. */
+  checked?: Run[];
 }
 
 export interface Archive {

@@ -152,6 +152,11 @@ export function inflatedBytes(deflated: Deflated, start: number): ByteSource {
     await closing;
   }
 
+  async function close(): Promise<void> {
+    closed = true;
+    if (readers === 0) await free();
+  }
+
   return {
     size,
     name,
@@ -172,10 +177,7 @@ export function inflatedBytes(deflated: Deflated, start: number): ByteSource {
         if (--readers === 0 && (unread <= 0 || closed)) await free();
       }
     },
-    async close() {
-      closed = true;
-      if (readers === 0) await free();
-    },
+    close: size > SMALL_BYTES ? close : undefined,
   };
 }
 

@@ -12,18 +12,19 @@ export interface OpenedMember {
   from(offset: number): ByteSource;
 }
 
-/** A member that is read to the last byte has its CRC checked. */
+/** A member that is read to the last byte has its CRC checked. To open it again reads nothing. */
 export async function openMember(
   file: ByteSource,
   member: Member,
   options?: ReadOptions,
 ): Promise<OpenedMember> {
   const { name, size, crc } = member;
-  const stored = await storedBytes(file, member, options);
+  member.dataOffset ??= await findData(file, member, options);
+  const stored = sliceBytes(file, member.dataOffset, member.storedSize);
   const damaged = (): Error => invalidFile(file, `${describeValue(name)} fails its CRC check`);
   if (!member.deflated) {
     // PyTorch can be told to compute no CRCs, and then writes zeros.
-    const bytes = crc === 0 ? stored : withCrcCheck(stored, crc, damaged);
+    const bytes = crc === 0 ? stored : withCrcCheck(stored, member, damaged);
     return { start: bytes, from: (offset) => sliceBytes(bytes, offset, size - offset) };
   }
   const deflated = { stored, member, damaged };
@@ -31,11 +32,11 @@ export async function openMember(
   return { start: { name: file.name, size, read }, from: (at) => inflatedBytes(deflated, at) };
 }
 
-async function storedBytes(
+async function findData(
   file: ByteSource,
   { name, offset, storedSize, limit }: Member,
   options?: ReadOptions,
-): Promise<ByteSource> {
+): Promise<number> {
   const mostLength = LOCAL_HEADER.bytes + new TextEncoder().encode(name).length;
   const header = await readBytes(file, offset, Math.min(mostLength, limit - offset), options);
   const nameEnd = LOCAL_HEADER.bytes + numberAt(header, 26, 2);
@@ -47,5 +48,5 @@ async function storedBytes(
   ) {
     throw invalidFile(file, `${describeValue(name)} is not where its zip directory says`);
   }
-  return sliceBytes(file, dataOffset, storedSize);
+  return dataOffset;
 }

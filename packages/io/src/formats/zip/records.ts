@@ -19,13 +19,12 @@ export type Field = [width: 2 | 4 | 8, value: number] | Uint8Array;
 
 /** Little-endian numbers and plain bytes, end to end. */
 export function packFields(...fields: Field[]): Uint8Array<ArrayBuffer> {
-  return Uint8Array.from(
-    fields.flatMap((field) => {
-      if (field instanceof Uint8Array) return [...field];
-      const [length, value] = field;
-      return Array.from({ length }, (_, at) => Math.floor(value / 256 ** at) % 256);
-    }),
-  );
+  const bytes: number[] = [];
+  for (const field of fields) {
+    if (field instanceof Uint8Array) for (const byte of field) bytes.push(byte);
+    else for (let at = 0; at < field[0]; at++) bytes.push(Math.floor(field[1] / 256 ** at) % 256);
+  }
+  return new Uint8Array(bytes);
 }
 
 /** Whatever lies past the end reads as zero, so that damage fails a check and not the read. */

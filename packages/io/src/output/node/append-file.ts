@@ -12,7 +12,7 @@ import type { DecodedDataset, FormatDriver } from '../../formats/driver.js';
 import { cannotAppend, type GrowingFile, type Growth } from '../../formats/growth.js';
 import { readHead } from '../../formats/head.js';
 import { loadArrow } from '../../formats/metadata/entry.js';
-import { fitMetadata } from '../../formats/metadata/index.js';
+import { fitMetadata } from '../../formats/metadata/fit-metadata.js';
 import { driverFor, listFormats, listSuffixes } from '../../formats/registry.js';
 import { sniffFormat } from '../../formats/sniff.js';
 import { withFileLock } from '../../stores/file/file-lock.js';

@@ -4,7 +4,8 @@ import { isTensorcatError, TensorcatError, type ByteSource, type Dataset } from 
 import { listSome, optionText, type MetadataOptions } from '@tensorcat/core/internal';
 import type { FormatDriver } from '../../formats/driver.js';
 import { readHead } from '../../formats/head.js';
-import { fitMetadata, joinEntriesMetadata } from '../../formats/metadata/index.js';
+import { fitMetadata } from '../../formats/metadata/fit-metadata.js';
+import { joinEntriesMetadata } from '../../formats/metadata/join-metadata.js';
 import { store } from '../../stores/file/index.js';
 import { parseLocation } from '../../stores/location.js';
 

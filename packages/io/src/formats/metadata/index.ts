@@ -1,2 +1,0 @@
-export { fitMetadata } from './fit-metadata.js';
-export { joinEntriesMetadata } from './join-metadata.js';
