@@ -66,7 +66,11 @@ test('inputs with no rows, and rows for a log, get the columns that pyarrow give
   const append = (name: string, options = {}) => appendFiles(at('log.arrows'), [at(name)], options);
   await expect(append('fewer.arrows')).rejects.toThrow(/pass `union: true`\.$/);
   await append('fewer.arrows', union);
-  await append('bare.npy', union);
+  await expect(append('bare.npy')).rejects.toThrow('`union: true`');
+  expect(await append('bare.npy', union)).toMatchObject({
+    rows: 3,
+    columns: ['id', 'kind', 'record', 'vector', 'point'],
+  });
   const before = readFileSync(at('log.arrows'));
   await expect(append('more.arrows', union)).rejects.toThrow(
     /`keep`, or .* concat and `union: true`/,

@@ -108,7 +108,8 @@ export async function scanArrowStream(
 ): Promise<ArrowStreamScan> {
   const table = await openStream(bytes, options);
   if (table.schema.fields.length > 1) {
-    const remedy = 'Append a table that has the same ones, or join without them with concat.';
+    const remedy =
+      'Append a table that has the same ones, fill the others with nulls by appending a file with `union: true`, or join without them with concat.';
     throw refuse(bytes, 'it has several columns', remedy);
   }
   const column = selectColumn(bytes, table.schema, undefined);

@@ -33,6 +33,7 @@ export interface StreamExtension extends StreamEnd {
   /** Those that the stream holds so far. */
   rows: number;
   newRows: number;
+  columns: string[];
   /** The dictionaries and batches that go at `end`. Each chunk is valid until the next. */
   messages: AsyncIterable<Uint8Array>;
   marker: Uint8Array;
@@ -201,6 +202,7 @@ export async function extendStream(
   return {
     ...found,
     newRows,
+    columns: fields.map(({ name }) => name),
     messages: coalesceChunks(messages, { reuse: true }),
     marker: writer.tail(),
     close: () => joined.close().finally(() => stream.close()),

@@ -38,6 +38,7 @@ export interface AppendableTensor extends TensorSpec {
 export interface AppendableTable extends Pick<Dataset, 'close'> {
   rows: number;
   newRows: number;
+  columns: string[];
   /** The new rows, encoded. Each chunk is valid until the next. */
   chunks: AsyncIterable<Uint8Array>;
   /** Clears away what a crash left. The growth takes the chunks. */

@@ -154,7 +154,7 @@ export async function joinResultOf(job: Job, write: () => Promise<Written>): Pro
   const spec = await specOf(job, whole);
   const inputs = await placeInputs(job);
   const written = await write();
-  const { rows: appendedRows, totalRows, dtype, shape } = written.files[0]!.appended ?? {};
+  const { rows: appendedRows, totalRows, dtype, shape, columns } = written.files[0]!.appended ?? {};
   const starts = offsetsOf(sizes ?? []);
   return {
     ...outcomeOf(job, written),
@@ -171,6 +171,7 @@ export async function joinResultOf(job: Job, write: () => Promise<Written>): Pro
       ...(plan.form === 'table' && { rows: parts[at]!.rows }),
     })),
     appendedRows,
+    ...(columns && { columns, rows: totalRows }),
   };
 }
 

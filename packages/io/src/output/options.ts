@@ -63,6 +63,8 @@ export interface WrittenFile {
 export interface Appended extends Partial<TensorSpec> {
   rows: number;
   totalRows: number;
+  /** The file's columns, set where the new rows lacked some. */
+  columns?: string[];
   /** Set where the header has no room for the new shape, so that the whole file is written again. */
   rewrites?: boolean;
 }

@@ -32,10 +32,10 @@ export async function appendableTable(
 ): Promise<AppendableTable> {
   const { extendStream, tableOfDataset } = await import('@tensorcat/arrow/internal');
   const extension = await extendStream(file, await tableOfDataset(table, options), options);
-  const { rows, newRows, messages, marker, end, close } = extension;
+  const { rows, newRows, columns, messages, marker, end, close } = extension;
   const tidy = await prepareEnd(file, extension, marker);
   const grow = (): Promise<Growth> => tidy().then(() => growStream(file, marker, end));
-  return { rows, newRows, chunks: messages, grow, close };
+  return { rows, newRows, columns, chunks: messages, grow, close };
 }
 
 export async function appendableStream(

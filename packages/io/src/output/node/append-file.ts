@@ -154,7 +154,8 @@ async function appendTable(
   try {
     const bytes = { chunks: old.chunks, size: await dataBytesOf(rows) };
     await addBytes(file, old.grow, bytes, filesOf(rows), task);
-    return { rows: old.newRows, totalRows: old.rows + old.newRows };
+    const columns = old.columns.length > rows.entries.length ? old.columns : undefined;
+    return { rows: old.newRows, totalRows: old.rows + old.newRows, columns };
   } finally {
     await old.close();
   }
