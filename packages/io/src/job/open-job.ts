@@ -57,9 +57,10 @@ export async function openJob(
 
 /** All of the plan that decides the output's bytes, beside the inputs. A journal records it. */
 function settingsOf(plan: Plan): Record<string, unknown> {
-  const { inputs, entries, output: _output, modelFiles: _files, limits: _limits, ...rest } = plan;
+  const { inputs, entries, ...rest } = plan;
   const rules = entries.map(({ name, rule }) => [name, rule]);
-  return { ...rest, rules, sides: inputs.map(({ side, partition }) => [side, partition]) };
+  const sides = inputs.map(({ side, partition }) => [side, partition]);
+  return { ...rest, rules, sides, output: undefined, modelFiles: undefined, limits: undefined };
 }
 
 export function writeOptionsOf({ request, plan }: Job, context: Context): WriteSetOptions {
