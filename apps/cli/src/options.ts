@@ -98,7 +98,10 @@ export function parseName(text: string, previous?: unknown): string {
 
 /** Names with commas between them, or a JSON list. The option may be repeated. */
 export function parseNames(text: string, earlier: string[] | 'all' = []): string[] | 'all' {
-  if (earlier === 'all' || parseName(text).trim() === 'all') return 'all';
+  const isAll = parseName(text).trim() === 'all';
+  if (isAll && (earlier === 'all' || earlier.length === 0)) return 'all';
+  // `all` drops only the metadata that differs, so it would keep a named key on which the inputs agree.
+  if (isAll || earlier === 'all') throw new InvalidArgumentError('Give either all, or the names.');
   if (!isJsonList(text)) return [...earlier, ...text.split(',')];
   try {
     return [...earlier, ...(JSON.parse(text) as unknown[]).map(String)];

@@ -42,6 +42,12 @@ test.skipIf(process.platform === 'win32')('a list of any names comes back from a
   expect(flags.join()).not.toMatch(/[\n\u202e]/);
 });
 
+test('all is refused beside names, which it would override', () => {
+  expect(parseNames('all', 'all')).toBe('all');
+  expect(() => parseNames('all', ['secret'])).toThrow(/either all, or the names/);
+  expect(() => parseNames('secret', 'all')).toThrow(/either all, or the names/);
+});
+
 test('a remedy that names a flag which the command lacks says where to use it', () => {
   const { commands } = createProgram();
   function note(name: string, message: string) {

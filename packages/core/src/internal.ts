@@ -49,7 +49,13 @@ export * from './source/layout.js';
 export * from './source/metadata.js';
 export { readPortions } from './source/portions.js';
 export { readBlocks, type ReadBlocksOptions } from './source/read-blocks.js';
-export { blocksOf, reshapeSource, sourceFromBytes, type Block } from './source/source.js';
+export {
+  blocksOf,
+  confirmShape,
+  reshapeSource,
+  sourceFromBytes,
+  type Block,
+} from './source/source.js';
 export {
   boxesInRange,
   cellsOf,

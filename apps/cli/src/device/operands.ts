@@ -1,5 +1,5 @@
 import { allocate, type Tensor, type TensorSource, type TensorSpec } from '@tensorcat/core';
-import { bytesOf } from '@tensorcat/core/internal';
+import { bytesOf, confirmShape } from '@tensorcat/core/internal';
 import { existsSync } from 'node:fs';
 import { expandInputs, openTensor } from '@tensorcat/io/read';
 import { usageError, type InputOptions } from '../options.js';
@@ -45,7 +45,9 @@ export async function withOperands<T>(
       const spec = existsSync(arg) ? undefined : parseSpec(arg);
       if (spec) operands.push(spec);
       for (const ref of spec ? [] : await expandInputs([arg], { asGiven })) {
-        operands.push(await openTensor(ref.location, { ...opening, select: ref.select ?? select }));
+        const source = await openTensor(ref.location, { ...opening, select: ref.select ?? select });
+        operands.push(source);
+        if (source.format === 'parquet') await confirmShape(source);
       }
     }
     if (scales && scales.length !== operands.length) {

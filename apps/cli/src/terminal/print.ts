@@ -114,7 +114,11 @@ export function printError(error: unknown): void {
   const causes = isTensorcatError(error, 'INVALID_RULES') ? (error.problems ?? lines) : lines;
   printNote(`tensorcat: ${withFlags(heading!)}`);
   for (const cause of causes) printNote(`  ${withFlags(cause.trim())}`);
-  const flags = running?.options.map(({ long }) => long);
-  const note = running && missingFlagsNote(message, running.name(), flags!);
+  if (!running) return;
+  const flags = running.options.map(({ long }) => long);
+  const command = running.parent?.parent
+    ? `${running.parent.name()} ${running.name()}`
+    : running.name();
+  const note = missingFlagsNote(message, command, flags);
   if (note) printNote(`  ${note}`);
 }

@@ -15,7 +15,6 @@ import {
   sameShape,
 } from '@tensorcat/core/internal';
 import { STORED_TYPES } from '../ipc/data-type.js';
-import { Type } from '../ipc/generated.js';
 import type { Field } from '../ipc/schema.js';
 import {
   indexColumnName,
@@ -31,8 +30,7 @@ import { loadSlice, type MemoryArray } from '../table/memory-array.js';
 import { cutInto, releasing, tableOf, wholeSlice, type Slice } from '../table/table.js';
 import { takeRanges } from '../table/take.js';
 import { hasTensorExtension } from '../tensor/extensions.js';
-import { isList } from '../tensor/plan.js';
-import { columnIndex, isTensorField } from '../tensor/select.js';
+import { columnIndex, hasFixedSize, isTensorField } from '../tensor/select.js';
 import { rowOf } from '../tensor/write/column.js';
 import { ArrowColumn, partOf, withOrigins, type Origin, type SourceTable } from './column.js';
 import { arrayOfValues } from './from-values.js';
@@ -57,9 +55,7 @@ export type ReadRows<T extends string = never> = [T] extends [never]
 
 /** It follows from the schema alone, so a field has one kind in every piece. */
 function isTensorByDefault(field: Field, name?: string): boolean {
-  const isFixed = (own: Field): boolean =>
-    !isList(own) || (own.type.id === Type.FixedSizeList && isFixed(own.children[0]!));
-  if (!isTensorField(field) || !(hasTensorExtension(field) || isFixed(field))) return false;
+  if (!isTensorField(field) || !(hasTensorExtension(field) || hasFixedSize(field))) return false;
   const plan = planIfTensor(field, name);
   return plan !== undefined && !plan.variable;
 }

@@ -11,6 +11,7 @@ import {
 } from '@tensorcat/core';
 import {
   collectMismatches,
+  confirmShape,
   describeValue,
   invalidOption,
   offsetsOf,
@@ -20,7 +21,7 @@ import { describeField, type Field, type Metadata } from '../ipc/schema.js';
 import { mergeFieldMetadata } from '../metadata/fields.js';
 import { joinSchemaMetadata } from '../metadata/schema.js';
 import { rebuiltField } from '../metadata/tensor.js';
-import { isTensorField } from '../tensor/select.js';
+import { hasFixedSize, isTensorField } from '../tensor/select.js';
 import { rowOf } from '../tensor/write/column.js';
 import { matchColumns, membersOf, type Member } from './columns.js';
 import { compareColumn, isComparable, readInStep, type Side } from './compare.js';
@@ -80,7 +81,10 @@ async function joinTensors(
   axis: number,
   opened: TensorSource[],
 ): Promise<TensorSource> {
-  for (const { entry } of places) opened.push(await entry.open());
+  for (const { entry, value } of places) {
+    opened.push(await entry.open());
+    if (!hasFixedSize(value)) await confirmShape(opened.at(-1)!);
+  }
   const tensors = opened.slice(-places.length);
   const joined = concatSources(inCommonDType(tensors) ?? tensors, { axis, limits: false });
   if (joined.plan.axis !== 0) return joined;

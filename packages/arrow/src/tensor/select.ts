@@ -1,5 +1,6 @@
 import { describeValue, didYouMean, fileError, type Named } from '@tensorcat/core/internal';
 import { listNames } from '../errors.js';
+import { Type } from '../ipc/generated.js';
 import type { Field, Schema } from '../ipc/schema.js';
 import { hasTensorExtension, unknownExtensions } from './extensions.js';
 import { elementsOf, innermost, isList, isListView, planColumn, type Column } from './plan.js';
@@ -12,6 +13,13 @@ function isNumeric(field: Field): boolean {
 export function isTensorField(field: Field): boolean {
   if (unknownExtensions(field).length > 0) return false;
   return hasTensorExtension(field) || (isList(field) && isNumeric(field));
+}
+
+/** Whether the type gives the length of its lists at every depth. */
+export function hasFixedSize(field: Field): boolean {
+  return (
+    !isList(field) || (field.type.id === Type.FixedSizeList && hasFixedSize(field.children[0]!))
+  );
 }
 
 /** The default column is the only one that passes the first of these that any passes. */

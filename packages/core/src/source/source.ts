@@ -1,5 +1,5 @@
 import { withStaging } from '../context/staging.js';
-import type { DType } from '../tensor/dtype.js';
+import { elementSize, type DType } from '../tensor/dtype.js';
 import type { Role } from '../errors/errors.js';
 import { allocate, bytesOf } from '../tensor/memory.js';
 import { byteSize } from '../tensor/shape.js';
@@ -126,4 +126,14 @@ export function* blocksOf(from: number, to: number, blockLength: number): Genera
   for (let offset = from; offset < to; offset += blockLength) {
     yield { offset, length: Math.min(blockLength, to - offset) };
   }
+}
+
+/**
+ * For a caller that relies on a source's shape before it reads the values. A Parquet footer gives only
+ * the mean length of a column's lists, so ragged rows can open as a tensor. One read checks a whole
+ * page of them, and rejects with RAGGED_ROWS.
+ */
+export async function confirmShape(source: TensorSource, options?: ReadOptions): Promise<void> {
+  if (byteSize(source) > 0)
+    await source.read(0, new Uint8Array(elementSize(source.dtype)), options);
 }

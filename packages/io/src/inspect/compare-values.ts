@@ -1,7 +1,7 @@
 // The first value that differs between two sides, however each is cut into files and batches.
 import type { ColumnRows } from '@tensorcat/arrow/internal';
 import { byteSize, elementSize, type Context, type DType, type Entry } from '@tensorcat/core';
-import { indexOf, readBlocks, sameShape } from '@tensorcat/core/internal';
+import { confirmShape, indexOf, readBlocks, sameShape } from '@tensorcat/core/internal';
 import { loadArrow } from '../formats/metadata/entry.js';
 import type { CompoundEntry } from '../formats/raw-entry.js';
 import { driverNamed } from '../formats/registry.js';
@@ -85,6 +85,17 @@ async function measure(
   return { dtypes, shape: shape ?? [0] };
 }
 
+async function confirmShapes(
+  side: Summarized,
+  key: string | undefined,
+  { signal }: Context,
+): Promise<void> {
+  for await (const entry of entriesOf(side, key)) {
+    const source = await entry.open();
+    await confirmShape(source, { signal }).finally(() => source.close?.());
+  }
+}
+
 interface Block {
   dtype: DType;
   bytes: Uint8Array;
@@ -140,8 +151,11 @@ export async function compareTensors(
   const [[dtypeA, ...moreA], [dtypeB, ...moreB]] = [[...left.dtypes], [...right.dtypes]];
   if (dtypeA !== dtypeB && moreA.length + moreB.length === 0)
     return { kind: 'dtype', a: dtypeA!, b: dtypeB! };
-  if (left.misfit || right.misfit || !sameShape(left.shape, right.shape))
+  if (left.misfit || right.misfit || !sameShape(left.shape, right.shape)) {
+    for (const side of [a, b])
+      if (side.formats.has('parquet')) await confirmShapes(side, key, options.context);
     return { kind: 'shape', a: left.misfit ?? left.shape, b: right.misfit ?? right.shape };
+  }
   const lengthOf = ({ dtype, bytes }: Block): number => bytes.length / elementSize(dtype);
   const { context } = options;
   const pieces = overlaps(blocksOf(a, key, context), blocksOf(b, key, context), lengthOf);

@@ -151,12 +151,18 @@ async function compare(a: Summarized, b: Summarized, options: Options): Promise<
     const { left, right } = pair;
     const types: Mismatch | undefined = areTables
       ? compareTypes(left, right)
-      : { kind: 'dtype', a: left.storedType, b: right.storedType };
+      : {
+          kind: 'dtype',
+          a: left.columnType ?? left.storedType,
+          b: right.columnType ?? right.storedType,
+        };
     // One tensor can be stored as several Arrow types, and a dtype that Arrow lacks as its bits.
     const tensors = types || isLoose(options) || options.as ? await asTensors(pair) : undefined;
-    const found = tensors ? tensors.found : types;
+    // Lists of one type may have another length in each shard, so their rows decide.
+    const isTensor = tensors && (types || options.as || tensors.found?.kind !== 'shape');
+    const found = isTensor ? tensors.found : types;
     if (found) return differ({ ...found, name: left.name });
-    if (tensors) entries++;
+    if (isTensor) entries++;
     else columns.push(pair);
   }
   const keys = columns.map(({ key }) => key);

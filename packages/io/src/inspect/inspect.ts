@@ -8,7 +8,7 @@ import {
   type TensorSource,
   type TensorSpec,
 } from '@tensorcat/core';
-import { checkCount, elementCount, isNoTensor } from '@tensorcat/core/internal';
+import { checkCount, confirmShape, elementCount, isNoTensor } from '@tensorcat/core/internal';
 import type { DecodedTensor } from '../formats/decoded.js';
 import type { DecodedDataset, Format } from '../formats/driver.js';
 import { loadArrow } from '../formats/metadata/entry.js';
@@ -26,6 +26,8 @@ import { openRowsOf } from '../inputs/open-tensor.js';
 import { describeLocation } from '../stores/location.js';
 import { scanTensor, type DataFacts, type ScanOptions } from './scan.js';
 import { show, type ShownValue } from './values.js';
+
+const MOST_CONFIRMED_BYTES = 2 ** 18;
 
 export interface ReadFilesOptions
   extends
@@ -100,6 +102,17 @@ async function withDatasets<T>(
   return work(datasets, options, places).finally(() => closeAll(datasets));
 }
 
+/**
+ * In few rows, lists of several lengths often have a whole number for their mean, which is all that a
+ * Parquet footer shows. In many rows that is rare, and a page is too much to fetch for a listing.
+ */
+async function openConfirmed({ format }: DecodedDataset, entry: Entry): Promise<TensorSource> {
+  const source = await entry.open();
+  const isSmall = source.shape.length > 1 && byteSize(source) <= MOST_CONFIRMED_BYTES;
+  if (format === 'parquet' && isSmall) await confirmShape(source);
+  return source;
+}
+
 /** The tensors that a dataset stands for. Undefined if it has none, or several, and may be listed. */
 async function tensorsOf(
   dataset: OpenedDataset,
@@ -117,7 +130,9 @@ async function tensorsOf(
     return undefined;
   const entry = selectEntry(dataset, selection);
   try {
-    return rows ? await openRowsOf(dataset, entry, () => undefined) : [await entry.open()];
+    return rows
+      ? await openRowsOf(dataset, entry, () => undefined)
+      : [await openConfirmed(dataset, entry)];
   } catch (error) {
     if (mayList && table && isNoTensor(error)) return undefined;
     throw error;
@@ -207,7 +222,7 @@ async function entryFacts(
   const { name, storedType } = entry;
   const facts = { ...place, name, storedType, rows: await dataset.table?.countRows() };
   try {
-    const source = await entry.open();
+    const source = await openConfirmed(dataset, entry);
     const { dtype, shape } = source;
     const data = await scanTensor(source, options).finally(() => source.close?.());
     return { ...facts, dtype, shape, bytes: byteSize(source), ...data };

@@ -55,6 +55,8 @@ export interface ColumnSummary {
   /** For each level of a table's column, the types that it has in any shard. */
   levels?: Map<string, Types>;
   storedType: string;
+  /** In a table, its whole type. `storedType` is only the dtype, if the header shows a tensor. */
+  columnType?: string;
   /** Its type is no dtype, so its bits or its parts are compared. */
   hasNoDType?: boolean;
   metadata: Stretch[];
@@ -212,6 +214,7 @@ async function addShard(
       name,
       files: [],
       storedType: spec?.dtype ?? storedType,
+      columnType: arrow && storedType,
       hasNoDType: !arrow && !spec,
       metadata: [],
     };
