@@ -1,22 +1,29 @@
 // Cuts inside a row group, whose whole pages are copied.
-import { writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sliceTable } from '@tensorcat/arrow/tables';
 import { readTensor } from '@tensorcat/core';
 import { openParquetDataset } from '@tensorcat/parquet';
-import { expect, test } from 'vitest';
+import { expect, test, type TestContext } from 'vitest';
 import { MAGIC } from '../src/format/structs.js';
 import { pagesOf, windowOn, type Chunk } from '../src/read/chunks.js';
 import { dataHeader } from '../src/write/chunk.js';
 import { UNCOMPRESSED } from '../src/write/compressors.js';
 import { createFileWriter, pageStep, sizesOf, type Step } from '../src/write/file.js';
+import { COMPRESSIONS } from '../src/write/options.js';
 import { addLevels, createPage, pageBody } from '../src/write/page.js';
 import { footerSchema, leafPaths, parquetColumns } from '../src/write/schema.js';
 import { chunksOf, collect, footerOf, open, withFooter, write } from './files.js';
 import { writtenBy } from './support.js';
 
+/** A row group of under 4 MiB is never cut by pages. */
 const ROWS = 3000;
-const CUTS = [0, 1, 701, 2300, ROWS];
+const PARTS = [
+  [0, 1],
+  [1, 301],
+  [1401, 1900],
+  [2700, ROWS],
+];
 
 const files = writtenBy(`
 import polars as pl
@@ -27,7 +34,7 @@ def lists(sizes, nulls):
     return pa.ListArray.from_arrays(offsets, pa.array(values, mask=values < nulls), mask=pa.array((sizes == 0) & (random.random(${ROWS}) < 0.5)))
 table = pa.table({
     'id': np.arange(${ROWS}),
-    'text': [None if row % 7 == 0 else f'<row {row}>' for row in range(${ROWS})],
+    'text': [None if row % 7 == 0 else f'<row {row}>' * 5 for row in range(${ROWS})],
     'flag': random.random(${ROWS}) < 0.5,
     'vector': lists(np.full(${ROWS}, 384), 0),
     'ragged': lists(random.integers(0, 40, ${ROWS}), 0.1),
@@ -52,9 +59,7 @@ async function bodiesOf(file: Uint8Array, leaf: number): Promise<string[]> {
 async function partsOf(file: Uint8Array): Promise<Uint8Array[]> {
   const dataset = await open(file);
   const parts = [];
-  for (const [at, to] of CUTS.slice(1).entries()) {
-    parts.push(await write(await sliceTable(dataset, CUTS[at], to)));
-  }
+  for (const [from, to] of PARTS) parts.push(await write(await sliceTable(dataset, from, to)));
   return parts;
 }
 
@@ -96,9 +101,16 @@ async function withRowsAcrossPages(file: Uint8Array): Promise<Uint8Array> {
   return collect(pieces() as AsyncIterable<Uint8Array>);
 }
 
+async function allFiles(context: TestContext): ReturnType<typeof files> {
+  const written = await files(context);
+  const path = join(written.folder, 'across.parquet');
+  if (!existsSync(path))
+    writeFileSync(path, await withRowsAcrossPages(written.read('none.parquet')));
+  return written;
+}
+
 test('the parts hold their own rows and no others, for every reader', async (context) => {
-  const { folder, read, list, python } = await files(context);
-  writeFileSync(join(folder, 'across.parquet'), await withRowsAcrossPages(read('none.parquet')));
+  const { folder, read, list, python } = await allFiles(context);
   const names = list(/\.parquet$/);
   for (const name of names) {
     for (const [at, part] of (await partsOf(read(name))).entries()) {
@@ -108,16 +120,15 @@ test('the parts hold their own rows and no others, for every reader', async (con
           .toString('latin1')
           .matchAll(/<row (\d+)>/g),
       );
-      expect(rows.filter(([, row]) => +row < CUTS[at] || +row >= CUTS[at + 1])).toEqual([]);
+      expect(rows.filter(([, row]) => +row < PARTS[at][0] || +row >= PARTS[at][1])).toEqual([]);
     }
   }
   await python(`
 import duckdb, polars as pl
-cuts = ${JSON.stringify(CUTS)}
 for name in ${JSON.stringify(names)}:
     table = pq.read_table(name)
-    for at in range(len(cuts) - 1):
-        path, wanted = f'{name}.{at}', table[cuts[at]:cuts[at + 1]]
+    for at, (start, end) in enumerate(${JSON.stringify(PARTS)}):
+        path, wanted = f'{name}.{at}', table[start:end]
         assert pq.read_table(path, page_checksum_verification=True).equals(wanted), path
         assert pl.read_parquet(path).equals(pl.from_arrow(wanted)), path
         assert duckdb.read_parquet(path).to_arrow_table().cast(wanted.schema).equals(wanted), path
@@ -130,13 +141,10 @@ for name in ${JSON.stringify(names)}:
 test.for(['none', 'zstd', 'large', 'polars', 'across'])(
   'most pages of the file "%s" are copied, in their own codec',
   async (name, context) => {
-    const { read } = await files(context);
+    const file = (await allFiles(context)).read(`${name}.parquet`);
     const isAcross = name === 'across';
-    const file = isAcross
-      ? await withRowsAcrossPages(read('none.parquet'))
-      : read(`${name}.parquet`);
     const leaf = isAcross ? 0 : 3;
-    const part = await write(await sliceTable(await open(file), 701, 2300));
+    const part = await write(await sliceTable(await open(file), PARTS[2][0], PARTS[2][1]));
     const stored = new Set(await bodiesOf(file, leaf));
     const bodies = await bodiesOf(part, leaf);
     expect(bodies.filter((body) => !stored.has(body)).length).toBeLessThanOrEqual(2);
@@ -147,12 +155,23 @@ test.for(['none', 'zstd', 'large', 'polars', 'across'])(
   },
 );
 
+test('a cut obeys `compression`, and copies pages only if they have that codec', async (context) => {
+  const file = (await files(context)).read('zstd.parquet');
+  const stored = new Set(await bodiesOf(file, 3));
+  for (const compression of ['zstd', 'none'] as const) {
+    const part = await write(await sliceTable(await open(file), 201, 400), { compression });
+    const codecs = new Set(chunksOf(footerOf(part)).map(({ codec }) => codec));
+    expect([...codecs]).toEqual([COMPRESSIONS[compression]]);
+    expect((await bodiesOf(part, 3)).some((body) => stored.has(body))).toBe(compression === 'zstd');
+  }
+});
+
 test('a damaged page, or a wrong count of rows, is not copied', async (context) => {
-  const { read } = await files(context);
+  const { read } = await allFiles(context);
   const damaged = read('large.parquet');
   damaged[Math.floor(damaged.length / 2)] ^= 1;
   await expect(write(await sliceTable(await open(damaged), 1, ROWS))).rejects.toThrow('checksum');
-  const miscounted = withFooter(await withRowsAcrossPages(read('none.parquet')), (footer) => {
+  const miscounted = withFooter(read('across.parquet'), (footer) => {
     footer.num_rows = footer.row_groups[0].num_rows = ROWS + 1;
   });
   await expect(
@@ -172,6 +191,6 @@ test('parts that follow one another read no page again', async (context) => {
       into.set(file.subarray(offset, offset + into.length));
     },
   });
-  for (let row = 0; row < 600; row += 6) await write(await sliceTable(dataset, row, row + 6));
+  for (let row = 0; row < 240; row += 6) await write(await sliceTable(dataset, row, row + 6));
   expect(readBytes).toBeLessThan(file.length);
 });

@@ -76,6 +76,13 @@ test('a chunk holds no byte of released memory, and can be released itself', asy
   }
 });
 
+test('concatFrom reads nothing outside an array that an input is given later', async () => {
+  const input = tensor(new Uint8Array(8).fill(1));
+  const other = new Uint8Array(8).fill(7).subarray(0, 1);
+  const chunks = concatFrom([input], { chunkBytes: 2 }).pipe(tap(() => (input.data = other)));
+  expect([...(await lastValueFrom(chunks.pipe(collect()))).data]).toEqual(Array(8).fill(1));
+});
+
 test('concatAlong refuses rows, and names what takes them', async () => {
   const { message } = await failure(of({ id: ints([1]) }).pipe(concatAlong()));
   expect(message).toMatch(/concatAlong takes tensors.*windowRows/);

@@ -27,6 +27,7 @@ import {
   type TensorChunk,
   type TensorSource,
   type TensorSpec,
+  type TypedArray,
 } from '@tensorcat/core';
 import {
   ASYNC_JOIN_BYTES,
@@ -97,18 +98,18 @@ export function concatChunks(
     inputRanges(map, startOf(whole, box), byteSize({ dtype, shape: box.shape }));
 
   /** There is nothing to wait for, so a chunk is made only when it is wanted, straight from the inputs. */
-  async function* joinTensors(tensors: Tensor[]): AsyncGenerator<TensorChunk> {
+  async function* joinTensors(arrays: TypedArray[]): AsyncGenerator<TensorChunk> {
     const outputShape = [...whole.shape];
     for (const box of storageBoxes(whole, limit)) {
       const chunk = allocateResult({ dtype, shape: box.shape });
       const shares = rangesOf(box).map(({ input, byteOffset, length }) =>
-        bytesOf(tensors[input]!.data, byteOffset, length),
+        bytesOf(arrays[input]!, byteOffset, length),
       );
       fillResult(bytesOf(chunk.data), shares, elementCount(box.shape, 0, axis));
       yield toChunk(chunk, { offset: box.offset, outputShape });
     }
   }
-  if (!options.backend) return joinTensors([...inputs] as Tensor[]);
+  if (!options.backend) return joinTensors((inputs as Tensor[]).map(({ data }) => data));
 
   const sources = inputs.map((input) => toSource(input));
   async function join(box: Box, stop: AbortSignal): Promise<Joined> {

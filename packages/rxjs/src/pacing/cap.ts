@@ -48,15 +48,17 @@ function bufferBytes(): number {
 
 export function createCap(given: number | undefined, subscribing = true): Cap {
   const limit = given ?? DEFAULT_BYTES;
-  let probe: { baseline: number; nextAt: number } | undefined;
+  let probe: { baseline: number; nextAt: number; hasGrown?: boolean } | undefined;
 
   // A synchronous burst is as a rule an array that its owner holds anyway, and queueing that costs
   // nothing. It overflows only if memory really grows, as it does under `range` and `map`.
+  // The answer then stands for the rest of the burst, or a drop policy would drop too little.
   function burstGrows(bytes: number): boolean {
     probe ??= { baseline: bufferBytes(), nextAt: bytes };
+    if (probe.hasGrown) return true;
     if (bytes < probe.nextAt) return false;
     probe.nextAt = bytes + DEFAULT_BYTES / 8;
-    return bufferBytes() - probe.baseline > DEFAULT_BYTES;
+    return (probe.hasGrown = bufferBytes() - probe.baseline > DEFAULT_BYTES);
   }
 
   const cap: Cap = {
@@ -65,7 +67,7 @@ export function createCap(given: number | undefined, subscribing = true): Cap {
     exceeded(bytes, values, paced) {
       if (limit === Infinity) return false;
       if (bytes <= limit && values <= MOST_VALUES) {
-        probe = undefined;
+        if (!cap.subscribing) probe = undefined;
         return false;
       }
       if (!paced && (given !== undefined || !cap.subscribing)) return true;
