@@ -67,6 +67,15 @@ function dataPage(page: Page, encoding: Encoding, values: Uint8Array): PlainPage
   return { header: dataHeader(page.items, encoding), body: pageBody(page, values) };
 }
 
+/** DuckDB cannot skip the PLAIN pages of a column of the null type, so it gets an empty dictionary. */
+function isNullType({ steps }: Leaf): boolean {
+  return steps.at(-1)!.field.type.id === Type.Null;
+}
+
+export function mayHaveDictionary(leaf: Leaf): boolean {
+  return isNullType(leaf) || leaf.steps.at(-1)!.field.dictionary !== undefined;
+}
+
 /** Readers skip row groups by the range of ids and times. */
 export function hasRange({ storage, steps }: Leaf): boolean {
   const { field, repetition } = steps.at(-1)!;
@@ -139,7 +148,7 @@ export function createChunkWriter(
   let hasDictionary = false;
 
   function pageValues(): Uint8Array {
-    if (encoding === 'RLE_DICTIONARY') return packIndices(page, dictionary!.size());
+    if (encoding === 'RLE_DICTIONARY') return packIndices(page, dictionary?.size() ?? 0);
     if (!hasDictionary) widenRange(totals, leaf, page.values);
     return isBoolean ? packBits(page.values.getBytes()) : page.values.getBytes();
   }
@@ -159,9 +168,10 @@ export function createChunkWriter(
       const values = dictionary && leafArray(leaf, columns).dictionary!;
       const mayIndex = values && !isBoolean && encoding !== 'PLAIN';
       const indices = mayIndex ? dictionary.add(values, encoding === undefined) : undefined;
-      const pages = encoding === 'RLE_DICTIONARY' && !indices ? endPage() : [];
-      encoding = indices ? 'RLE_DICTIONARY' : 'PLAIN';
-      hasDictionary ||= indices !== undefined;
+      const isIndexed = indices !== undefined || isNullType(leaf);
+      const pages = encoding === 'RLE_DICTIONARY' && !isIndexed ? endPage() : [];
+      encoding = isIndexed ? 'RLE_DICTIONARY' : 'PLAIN';
+      hasDictionary ||= isIndexed;
       totals.nulls += shred(leaf, columns, rows, page, indices);
       if (sizeOf(page) >= pageBytes || page.items >= PAGE_ITEMS) pages.push(...endPage());
       return pages;
@@ -179,7 +189,7 @@ export function createChunkWriter(
     finish() {
       const end = {
         dictionary: hasDictionary
-          ? dictionaryPage(dictionary!.bytes(), dictionary!.size())
+          ? dictionaryPage(dictionary?.bytes() ?? new Uint8Array(0), dictionary?.size() ?? 0)
           : undefined,
         pages: endPage(),
         step: chunkStep(leaf, codec, totals),
@@ -206,14 +216,14 @@ export function constantChunk(leaf: Leaf, columns: readonly HeldArray[], rows: n
   const totals: Totals = { items: rows, nulls: nulls * rows, rows: [] };
   widenRange(totals, leaf, first.values);
   const value = first.values.getBytes();
-  const isIndexed = nulls === 0 && leaf.storage.element.type !== 'BOOLEAN';
-  const pages = isIndexed ? [dictionaryPage(value, 1)] : [];
+  const isIndexed = isNullType(leaf) || (nulls === 0 && leaf.storage.element.type !== 'BOOLEAN');
+  const pages = isIndexed ? [dictionaryPage(value, 1 - nulls)] : [];
   for (let left = rows; left > 0; left -= CONSTANT_PAGE_ROWS) {
     const page = { ...createPage(leaf), items: Math.min(left, CONSTANT_PAGE_ROWS) };
     addLevels(page.repetitions, 0, page.items);
     addLevels(page.definitions, first.definitions.level, page.items);
     const values = isIndexed
-      ? runOfZeros(page.items)
+      ? runOfZeros(nulls === 0 ? page.items : 0)
       : packBits(new Uint8Array(value.length * page.items).fill(value[0]!));
     pages.push(dataPage(page, isIndexed ? 'RLE_DICTIONARY' : 'PLAIN', values));
     totals.rows.push(page.items);

@@ -3,7 +3,7 @@
 import { createSpool, type HeldArray, type Spooled } from '@tensorcat/arrow/internal';
 import type { Context } from '@tensorcat/core';
 import { describeValue, fileError, invalidFile, type Named } from '@tensorcat/core/internal';
-import { createChunkWriter, type ChunkWriter } from './chunk.js';
+import { createChunkWriter, mayHaveDictionary, type ChunkWriter } from './chunk.js';
 import {
   AHEAD,
   packPage,
@@ -115,10 +115,10 @@ export function createRowEncoder(
       for (let from = 0, to = 0; from < rows; from = to) {
         if (group.bytes + rowBytes * Math.min(step, rows - from) > mostBytes) yield* flush();
         to = Math.min(rows, from + step, from + mostRows - group.rows);
-        for (const [leaf, { dictionary }] of writers.entries()) {
+        for (const leaf of leaves.keys()) {
           for (const page of pagesOf(leaf, columns, { from, to })) {
             // A dictionary page comes first, and is known last.
-            if (leaf === 0 && !dictionary) yield pageStep(page, compressor);
+            if (leaf === 0 && !mayHaveDictionary(leaves[0]!)) yield pageStep(page, compressor);
             else packing.push({ leaf, page: packPage(page, compressor) });
             await spoolAllBut(AHEAD.bytes / most / 2);
           }

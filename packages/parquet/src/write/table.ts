@@ -12,7 +12,7 @@ import { MAGIC, RowGroup } from '../format/structs.js';
 import { decode } from '../format/thrift.js';
 import { windowOn, type Chunk, type Fetch } from '../read/chunks.js';
 import type { ParquetFile } from '../read/types.js';
-import { constantChunk, hasRange } from './chunk.js';
+import { constantChunk, hasRange, mayHaveDictionary } from './chunk.js';
 import { loadCompressor, UNCOMPRESSED } from './compressors.js';
 import { copyChunk, readStoredChunk, recompressChunk, type StoredChunk } from './copy.js';
 import { storedRows } from './cut.js';
@@ -103,7 +103,7 @@ function cutChunk(
 ): { chunk: Chunk; codec: ParquetCompression } | undefined {
   const place = source?.whole[column];
   if (typeof place !== 'number' || others.length > 0) return undefined;
-  if (hasRange(leaf!) || leaf!.steps.at(-1)!.field.dictionary) return undefined;
+  if (hasRange(leaf!) || mayHaveDictionary(leaf!)) return undefined;
   const chunk = chunksIn(source!.file, source!.group, place)[0]!;
   const names = Object.keys(COMPRESSIONS) as ParquetCompression[];
   const codec = names.find((name) => COMPRESSIONS[name] === chunk.codec);
