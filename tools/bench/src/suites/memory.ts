@@ -86,7 +86,8 @@ save({'x': vectors(x), 'y': vectors(x), 'id': pa.array(np.arange(len(x))).cast(p
 const IO = import.meta.resolve('@tensorcat/io');
 const RECORDING = `np.save('row.npy', np.ones((1, 4), np.float32))
 save({'x': vectors(np.zeros((int(1e6 * scale), 4), np.float32))}, new=pa.ipc.new_stream, rows=1)`;
-const CATEGORICAL = `words = pa.array([f'word {at}' for at in range(int(100_000 * scale))])
+const categorical = (count: number): string =>
+  `words = pa.array([f'word {at}' for at in range(int(${count} * scale))])
 table = pa.table({'id': np.arange(len(words)), 'word': words.dictionary_encode()})`;
 const COLUMNS = `x = values(8 / scale, 1).ravel()
 pq.write_table(pa.table({f'c{at}': x[at:at + 10_000] for at in range(int(2000 * scale))}), 'in.parquet')`;
@@ -94,16 +95,18 @@ const NAMES = `for rank in range(2): safetensors(f'in{rank}.safetensors', int(50
 
 /** Jobs whose data is small, but has very many parts of some kind. */
 const MANY: Job[] = [
-  {
-    name: 'a categorical of 100,000 values in Parquet, split in 80',
-    make: `${CATEGORICAL}\npq.write_table(table, 'in.parquet', compression='zstd')`,
-    command: 'tensorcat split in.parquet --parts 80 -o out{}.parquet',
-  },
-  {
-    name: 'a categorical of 100,000 values in Arrow, split in 80',
-    make: `${CATEGORICAL}\nsave({'id': table['id'], 'word': table['word']}, 'zstd')`,
-    command: 'tensorcat split in0 --parts 80 -o out{}.arrow',
-  },
+  ...[100_000, 500_000].flatMap((count) => [
+    {
+      name: `a categorical of ${count.toLocaleString('en')} values in Parquet, split in 80`,
+      make: `${categorical(count)}\npq.write_table(table, 'in.parquet', compression='zstd')`,
+      command: 'tensorcat split in.parquet --parts 80 -o out{}.parquet',
+    },
+    {
+      name: `a categorical of ${count.toLocaleString('en')} values in Arrow, split in 80`,
+      make: `${categorical(count)}\nsave({'id': table['id'], 'word': table['word']}, 'zstd')`,
+      command: 'tensorcat split in0 --parts 80 -o out{}.arrow',
+    },
+  ]),
   {
     name: '50,000 names, merged',
     make: NAMES,
