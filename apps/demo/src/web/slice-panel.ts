@@ -35,8 +35,11 @@ function subjectsOf(state: State, worker: TaskWorker, refuse: Refuse): Subject[]
   const starts = offsetsOf(parts.map(({ shape }) => shape[axis] ?? 0));
   const partAt = (index: readonly number[]): Part => parts[indexAt(starts, index[axis]!)]!;
   const oneHue = parts.length > FEW_PARTS;
+  // Such a table keeps its column, even if that turns out to be no tensor.
+  const keepsColumn = state.result?.rows !== undefined && axis === 0 && !state.options.cast;
   const read: Subject['read'] = (offset, shape) =>
     reader()(offset, shape).catch((error: unknown) => {
+      if (keepsColumn) throw error;
       refuse(error);
       throw new Error('This part of the output cannot be made. The reason is under “Result”.');
     });

@@ -104,6 +104,22 @@ test('a column with a comma in its name is kept by the command too', async (cont
   await python(`assert pq.read_schema('joined.parquet').names == ['a,b', 'vec']`);
 });
 
+test('ragged Parquet rows whose mean length is whole can be downloaded', async (context) => {
+  const { shows, texts, add, path, expectSameAsCommand } = await workspace(
+    context,
+    `for name, n in (('small', 1), ('large', 50_000)):
+    tokens = [[at] * (1 + at % 3) for at in range(3 * n)]
+    pq.write_table(pa.table({'id': range(3 * n), 'tokens': tokens}), name + '.parquet')`,
+  );
+  await add(path('large.parquet'));
+  await shows('#slice .problem', /ragged rows/);
+  await texts('#problem').toEqual([]);
+  await expectSameAsCommand();
+  await add(path('small.parquet'));
+  await shows('#output-entries', /^150,?003 rows/);
+  await texts('#output-shape .shape').toEqual([]);
+});
+
 test(
   'a dropped folder gives its shards and Hive keys, unless it looks wrong',
   SLOW,

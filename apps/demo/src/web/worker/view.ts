@@ -6,7 +6,7 @@ import {
   type Tensor,
   type TensorSource,
 } from '@tensorcat/core';
-import { findEntry, sumOf } from '@tensorcat/core/internal';
+import { confirmShape, findEntry, sumOf } from '@tensorcat/core/internal';
 import { openTensorRows, openTensors } from '@tensorcat/io';
 import { encodeFile, joinsOneTensor, writeOptionsOf } from '@tensorcat/io/internal';
 import { messageOf } from '../dom.js';
@@ -24,6 +24,8 @@ import { fileOf, join, type Joined } from './join.js';
 /** Up to these sizes the job is run in full, so that what only the data shows is refused early. */
 const TRIAL_BYTES = 2 ** 24;
 const TRIAL_PARTS = 1000;
+/** In a larger Parquet file, ragged rows seldom pass for a tensor, and a page takes long to decode. */
+const CONFIRMED_BYTES = 2 ** 18;
 
 let sources: TensorSource[] = [];
 let joined: Joined | undefined;
@@ -33,6 +35,14 @@ let output: TensorSource | undefined;
 async function openParts(input: Input, { options: { as, rows } }: Job): Promise<Part[]> {
   const open = rows ? openTensorRows : openTensors;
   const opened = await open(await fileOf(input), { select: input.select, as }).catch(() => []);
+  const isSmall = input.data instanceof File && input.data.size <= CONFIRMED_BYTES;
+  if (input.format === 'parquet' && isSmall && opened[0] && !rows) {
+    const isTensor = await confirmShape(opened[0]).then(
+      () => true,
+      () => false,
+    );
+    if (!isTensor) return opened[0].close().then(() => []);
+  }
   sources = sources.concat(opened);
   const label = labelOf(input);
   return opened.map(({ dtype, shape }, index) => {
