@@ -28,6 +28,8 @@ async function fitHeaps(_program: Command, command: Command): Promise<void> {
   const { memory = Infinity } = command.opts<{ memory?: number }>();
   // Setting a flag slows the loading of Node's own modules, so a short run does without.
   setInterval(() => void slowHeapGrowth(), HEAP_CHECK_MS).unref();
+  // To plan very many names leaves the timer no turn, and sets the limit that the heap then grows to.
+  if (command.name() === 'merge') await slowHeapGrowth();
   if (memory >= YOUNG_HEAP_BYTES) return;
   const { setFlagsFromString } = await import('node:v8');
   setFlagsFromString('--semi-space-growth-factor=1');

@@ -40,11 +40,14 @@ export async function sourcesOf(
 
 /** Gives an entry's source. Of those that it has to open, it keeps the latest. */
 export function createOpener(): (held: HeldEntry) => TensorSource | Promise<TensorSource> {
-  const recent = new Map<Entry, Promise<TensorSource>>();
+  // Not a Map: V8 links each table that a Map has outgrown to the next, so one that has reached the
+  // old heap keeps all later values alive until a full collection.
+  const recent: { entry: Entry; opening: Promise<TensorSource> }[] = [];
   return ({ entry, source }) => {
-    if (source) return source;
-    if (!recent.has(entry)) recent.set(entry, (entry.raw ?? entry).open());
-    if (recent.size > KEPT_OPEN) recent.delete(recent.keys().next().value!);
-    return recent.get(entry)!;
+    const known = source ?? recent.findLast((one) => one.entry === entry)?.opening;
+    if (known) return known;
+    const opening = (entry.raw ?? entry).open();
+    if (recent.push({ entry, opening }) > KEPT_OPEN) recent.shift();
+    return opening;
   };
 }

@@ -15,7 +15,7 @@ import { checkHeaderLength, MAX_HEADER_BYTES } from '../limits.js';
 
 const METADATA_KEY = '__metadata__';
 const ALIGNMENT = 64;
-const MOST_DIGITS = String(Number.MAX_SAFE_INTEGER).length;
+const PIECE_LENGTH = 2 ** 14;
 /** About 250,000 tensors: far more than a real header has, and few enough to hold in memory. */
 const MAX_VALUES = 2_000_000;
 
@@ -132,24 +132,44 @@ export function safetensorsHeader(
   metadata: ReadonlyMap<string, string>,
 ): Uint8Array {
   const keys = new Set([METADATA_KEY]);
-  let [end, padding] = [0, 0];
-  const members = tensors.map(({ entry: { name: key, raw }, spec }) => {
+  for (const {
+    entry: { name: key },
+  } of tensors) {
     if (typeof key !== 'string' || keys.has(key)) {
       const message = `${describeValue(key)} cannot name this tensor in safetensors. Give another name.`;
       throw new TensorcatError('INVALID_OPTION', message, { option: 'column', value: key });
     }
     keys.add(key);
-    const [dtype, shape] = [raw?.type ?? TYPE_NAMES[spec.dtype], storedShapeOf(spec, raw?.type)];
-    const span = [end, (end += byteSize(spec))];
-    for (const count of [...shape, end]) padding += MOST_DIGITS - String(count).length;
-    return `${JSON.stringify(key)}:${JSON.stringify({ dtype, shape, data_offsets: span })}`;
-  });
-  if (metadata.size > 0)
-    members.unshift(`"${METADATA_KEY}":${JSON.stringify(Object.fromEntries(metadata))}`);
-  const json = new TextEncoder().encode(`{${members.join()}}`);
-  const header = new Uint8Array(Math.ceil((8 + json.length + padding) / ALIGNMENT) * ALIGNMENT);
-  checkHeaderLength('The output', header.length - 8, MAX_HEADER_BYTES);
-  header.fill(0x20).set(json, 8);
-  new DataView(header.buffer).setBigUint64(0, BigInt(header.length - 8), true);
+  }
+  const encoder = new TextEncoder();
+  /** The JSON, in pieces: text for all of very many tensors would wait long to be collected. */
+  function* pieces(widen: (count: number) => number): Generator<Uint8Array> {
+    const notes = `"${METADATA_KEY}":${JSON.stringify(Object.fromEntries(metadata))}`;
+    let [text, comma, end] = metadata.size > 0 ? [`{${notes}`, ',', 0] : ['{', '', 0];
+    for (const {
+      entry: { name, raw },
+      spec,
+    } of tensors) {
+      const dtype = raw?.type ?? TYPE_NAMES[spec.dtype];
+      const shape = storedShapeOf(spec, raw?.type).map(widen);
+      const record = { dtype, shape, data_offsets: [end, widen((end += byteSize(spec)))] };
+      text += `${comma}${JSON.stringify(name)}:${JSON.stringify(record)}`;
+      comma = ',';
+      if (text.length < PIECE_LENGTH) continue;
+      yield encoder.encode(text);
+      text = '';
+    }
+    yield encoder.encode(`${text}}`);
+  }
+  let [room, at] = [8, 8];
+  for (const piece of pieces(() => Number.MAX_SAFE_INTEGER)) room += piece.length;
+  const length = Math.ceil(room / ALIGNMENT) * ALIGNMENT;
+  checkHeaderLength('The output', length - 8, MAX_HEADER_BYTES);
+  const header = new Uint8Array(length).fill(0x20);
+  new DataView(header.buffer).setBigUint64(0, BigInt(length - 8), true);
+  for (const piece of pieces((count) => count)) {
+    header.set(piece, at);
+    at += piece.length;
+  }
   return header;
 }

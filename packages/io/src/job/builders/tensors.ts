@@ -10,6 +10,7 @@ import {
   type Dataset,
   type Entry,
   type TensorSource,
+  type TensorSpec,
 } from '@tensorcat/core';
 import { sumOf, withFields } from '@tensorcat/core/internal';
 import type { DecodedDataset } from '../../formats/driver.js';
@@ -36,12 +37,16 @@ import type { Joined, Owner } from './types.js';
 /** Up to this many entries stay open while their file is written. */
 const FEW_ENTRIES = 2000;
 
-function entryOf(planned: PlannedEntry, open: Entry['open'], shape = planned.shape!): Entry {
+function specOf({ dtype, shape }: Partial<TensorSpec>): TensorSpec {
+  return { dtype: dtype!, shape: shape! };
+}
+
+function entryOf(planned: PlannedEntry, open: Entry['open'], spec = specOf(planned)): Entry {
   const { name, dtype, metadata, dimNames, rawType } = planned;
   const entry: Entry = {
     name,
     storedType: rawType ?? dtype!,
-    spec: { dtype: dtype!, shape },
+    spec,
     metadata: metadata && new Map(metadata),
     dimNames,
     open,
@@ -158,7 +163,7 @@ async function cutAlongAxis(
       isJoin(rule) && cutInOnePass(await (entry.raw ?? entry).open(), rule.axis, sizes, owner);
     cuts.push(
       sizes.map((_, part) =>
-        parts ? entryOf(planned, async () => parts[part]!, parts[part]!.shape) : entry,
+        parts ? entryOf(planned, async () => parts[part]!, specOf(parts[part]!)) : entry,
       ),
     );
   }
@@ -192,23 +197,23 @@ function cutToRanks(
     if (!isJoin(planned.rule)) return merged;
     return pieceOfRank(merged, planned.rule.axis, cutsOf(planned, count), rank, count);
   }
-  function entryIn(rank: number, planned: PlannedEntry): Entry {
-    const { rule, shape } = planned;
-    const open = openIn.bind(null, rank, planned);
-    if (!isJoin(rule)) return entryOf(planned, open);
-    const extent = sumOf(
-      cutsOf(planned, count).map(({ size, pieces }) => Math.ceil(size / pieces)),
-    );
-    return entryOf(planned, open, shape!.with(rule.axis, extent));
-  }
+  const kept = keptEntries(plan);
+  // A name has one shape in all ranks.
+  const specs = kept.map((planned) => {
+    const { rule, dtype, shape } = planned;
+    if (!isJoin(rule)) return specOf(planned);
+    const extents = cutsOf(planned, count).map(({ size, pieces }) => Math.ceil(size / pieces));
+    return specOf({ dtype, shape: shape!.with(rule.axis, sumOf(extents)) });
+  });
+  const entriesIn = (rank: number): Entry[] =>
+    kept.map((planned, at) => entryOf(planned, openIn.bind(null, rank, planned), specs[at]));
   // Ranks are written in turn, so only one has its entries at a time.
   let latest: { rank: number; entries: Entry[] } | undefined;
   return Array.from({ length: count }, (_, rank) => ({
     ...datasetOf(plan, []),
     entryFiles,
     get entries(): Entry[] {
-      if (latest?.rank !== rank)
-        latest = { rank, entries: keptEntries(plan).map((planned) => entryIn(rank, planned)) };
+      if (latest?.rank !== rank) latest = { rank, entries: entriesIn(rank) };
       return latest.entries;
     },
   }));
