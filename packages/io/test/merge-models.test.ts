@@ -156,12 +156,13 @@ function saveSharded(folder: string, shapes: Record<string, number[]>, ranks: nu
 
 test('with no configuration, missing ranks show in the norms, the pieces or the index above', async () => {
   const remove = (files: string[]) => files.forEach((file) => rmSync(file));
-  const model = saveSharded('model', { 'embed.weight': [50, 32], 'norm.weight': [32] }, 4);
+  const shapes = { 'embed.weight': [50, 32], 'layers.0.norm.weight': [32] };
+  const model = saveSharded('model', shapes, 4);
   expect(await merge([path('model')])).toMatchObject({ assumedRanks: 4 });
   rmSync(model[3][0]);
   await expect(merge([path('model')])).rejects.toThrow(/"embed.weight" .* only 3 of the 4 ranks/);
   rmSync(model[3][1]);
-  await expect(merge([path('model')])).rejects.toThrow(/"norm.weight" has 24 values.* 32 wide/);
+  await expect(merge([path('model')])).rejects.toThrow(/norm.weight" has 24 values.* 32 wide/);
   await merge([path('model')], { asGiven: true });
   saveSharded('head', { 'linear.weight': [8, 16], 'norm.weight': [8] }, 2);
   await merge([path('head')]);
@@ -171,6 +172,21 @@ test('with no configuration, missing ranks show in the norms, the pieces or the 
   await merge([path('save/sharded')]);
   remove(saved[3]);
   await expect(merge([path('save/sharded')])).rejects.toThrow(/23 of the 29 bytes/);
+});
+
+test('whole checkpoints with narrow norms, or with a short tensor on a 2-D mesh, are merged', async () => {
+  const embed = { 'embedding.weight': [50, 32] };
+  saveSharded('tower', { ...embed, 'proj.weight': [8, 32], 'norm.weight': [8] }, 4);
+  expect(await merge([path('tower')])).toMatchObject({ assumedRanks: 4 });
+  saveSharded('uneven', { ...embed, 'layers.0.q_norm.weight': [7] }, 2);
+  expect(await merge([path('uneven')])).toMatchObject({ assumedRanks: 2 });
+
+  // Of 4 by 2 ranks, the four cut nine labels into three pieces, and the two hold copies.
+  const mesh = saveSharded('mesh', { w: [16, 2], head: [9, 2] }, 8);
+  const four = saveSharded('four', { w: [16, 2], head: [9, 2] }, 4);
+  for (const [, head] of mesh) rmSync(head);
+  for (const rank of [0, 1, 2]) cpSync(four[rank][1], mesh[rank][1]);
+  expect(await merge([path('mesh')])).toMatchObject({ assumedRanks: 8 });
 });
 
 test('the first ranks of four are byte for byte a whole save of three, so the count is reported', async () => {

@@ -26,7 +26,7 @@ import {
   writeTo,
   zipConcat,
 } from '@tensorcat/rxjs';
-import { tableFromIPC, tableToIPC } from 'apache-arrow';
+import { tableFromArrays, tableFromIPC, tableToIPC } from 'apache-arrow';
 import { concat, concatMap, from, identity, lastValueFrom, map, of, take } from 'rxjs';
 import { afterAll, expect, test } from 'vitest';
 import { all, decoded, failure } from './support.js';
@@ -240,4 +240,18 @@ test('castTo does not round an array of bigints', async () => {
     expect([...(await whole(of({ id }).pipe(castTo(dtype, { select: 'id' })))).id.data]).toEqual(
       id,
     );
+});
+
+test('zipConcat tells -0 from 0 in a shared field, and takes NaN as equal to NaN', async () => {
+  const asArray = (x: number[]) => of({ x });
+  const asColumn = (x: number[]) => of(rowsFromArrow(tableFromArrays({ x: Float64Array.from(x) })));
+  for (const [a, b] of [
+    [asArray, asArray],
+    [asColumn, asColumn],
+    [asColumn, asArray],
+  ]) {
+    const zip = (x: number[], y: number[]) => zipConcat<any>([a(x), b(y)], { axis: 1 });
+    expect(decoded(await whole(zip([NaN, -0], [NaN, -0])))).toEqual({ x: [NaN, -0] });
+    expect((await failure(zip([NaN, 0], [NaN, -0]))).message).toMatch(/^Row 1 .* is -0 .* but 0 /);
+  }
 });

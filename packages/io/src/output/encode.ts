@@ -111,7 +111,7 @@ async function encodeOnlyEntry(dataset: Dataset, options: LayoutOptions): Promis
     const remedy = 'Write one of them with writeTensor, or all as .safetensors.';
     throw fileError('UNSUPPORTED_FORMAT', name, `${problem} ${remedy}`);
   }
-  const source = { ...(await entries[0]!.open()), tensorName: entries[0]!.name };
+  const source = { ...plainSource(await entries[0]!.open()), tensorName: entries[0]!.name };
   return encodeTensor(undefined, source, {
     ...options,
     metadata: options.metadata ?? metadataOfTensor(dataset),
@@ -136,10 +136,18 @@ export function datasetOfTensor(
   };
 }
 
+/** A source that can be copied with a spread, which would lose the methods and getters of a class. */
+function plainSource(source: TensorSource): TensorSource {
+  if (Object.getPrototypeOf(source) === Object.prototype) return source;
+  const { dtype, shape, name, tensorName, origin, derivedFrom } = source;
+  const methods = { read: source.read.bind(source), locate: source.locate?.bind(source) };
+  return { ...source, dtype, shape, name, tensorName, origin, derivedFrom, ...methods };
+}
+
 /** A journal identifies a tensor in memory by its data, so the source must lead back to it. */
 function traceableSource(input: Tensor | TensorSource): TensorSource {
   const source = toSource(input);
-  if (source === input) return source;
+  if (source === input) return plainSource(source);
   return { ...source, derivedFrom: { operation: 'tensor', options: {}, inputs: [input] } };
 }
 

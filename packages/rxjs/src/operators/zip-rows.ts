@@ -25,7 +25,7 @@ function sameValue(a: unknown, b: unknown): boolean {
   if (Object.is(a ?? null, b ?? null)) return true;
   if (typeof a === 'bigint' && typeof b === 'number') return Number.isInteger(b) && a === BigInt(b);
   if (typeof a === 'number' && typeof b === 'bigint') return sameValue(b, a);
-  if (typeof a !== 'object' || typeof b !== 'object' || !a || !b) return a === b;
+  if (typeof a !== 'object' || typeof b !== 'object' || !a || !b) return false;
   if (a instanceof Date || b instanceof Date) return a.valueOf() === b.valueOf();
   const keys = Object.keys(a);
   const same = (key: string): boolean => sameValue(Reflect.get(a, key), Reflect.get(b, key));
@@ -38,6 +38,11 @@ function firstDifference(a: RowField, b: RowField): number {
   return valuesOf(a).findIndex((value, row) => !sameValue(value, others[row]));
 }
 
+function show(value: unknown): string {
+  if (Object.is(value, -0)) return '-0';
+  return value instanceof Date ? value.toJSON() : describeValue(value);
+}
+
 /** The first stream's field, once every other stream's has proved equal to it. */
 function commonField(name: string, [first, ...others]: readonly Named[], start: number): RowField {
   let common = first!.field;
@@ -45,8 +50,6 @@ function commonField(name: string, [first, ...others]: readonly Named[], start: 
     const at = firstDifference(first!.field, field);
     if (at >= 0) {
       const [expected, found] = [valuesOf(first!.field)[at], valuesOf(field)[at]];
-      const show = (value: unknown): string =>
-        value instanceof Date ? value.toJSON() : describeValue(value);
       const remedy = Array.isArray(found)
         ? `If these are vectors to join, read both streams with ${optionText('tensors', [name])}.`
         : 'Rows are paired by position, so look for a producer that started again, or a filter on one stream. If the fields only share a name, rename one with map.';

@@ -42,7 +42,7 @@ export async function checkRankFiles(
     findMissingFiles(files, beside) ??
     (model && smallerThan(model, tensors)) ??
     findShortTensor(tensors, ranks) ??
-    (model?.width ? undefined : findShortNorms(tensors)) ??
+    (model?.width ? undefined : findShortNorms(tensors, ranks)) ??
     (await smallerThanConsolidated(folder, tensors, context));
   if (!sign) return model?.width ? undefined : ranks;
   const message = `${sign}. Give the files of every rank, or pass \`asGiven: true\`.`;
@@ -109,8 +109,8 @@ function findShortTensor(tensors: Pieced[], ranks: number): string | undefined {
   const short = tensors.find(({ shape, pieces }) => {
     const sizes = new Set(pieces.map(byteSize));
     const axis = shape.findIndex((extent, at) => extent !== pieces[0]!.shape[at]);
-    const endsEarly = sizes.size > 1 || Math.ceil(shape[axis]! / ranks) === pieces[0]!.shape[axis];
-    return pieces.length < ranks && ranks % pieces.length !== 0 && axis >= 0 && !endsEarly;
+    if (pieces.length >= ranks || ranks % pieces.length === 0 || axis < 0) return false;
+    return sizes.size === 1 && !endsEarly(shape[axis]!, pieces[0]!.shape[axis]!, ranks);
   });
   return (
     short &&
@@ -118,17 +118,33 @@ function findShortTensor(tensors: Pieced[], ranks: number): string | undefined {
   );
 }
 
+/** Whether some dimension of a mesh of `ranks` cuts `extent` into such pieces, and has ranks left over. */
+function endsEarly(extent: number, piece: number, ranks: number): boolean {
+  for (let count = Math.floor(extent / piece) + 1; count <= ranks; count++)
+    if (ranks % count === 0 && Math.ceil(extent / count) === piece) return true;
+  return false;
+}
+
 /** FSDP cuts a language model's norms, but not the width of its embedding, which is their length. */
-function findShortNorms(tensors: Pieced[]): string | undefined {
+function findShortNorms(tensors: Pieced[], ranks: number): string | undefined {
   const width = tensors.find(({ name }) => EMBEDDING.test(name))?.shape[1] ?? 0;
   const inputs = new Set(tensors.map(({ shape }) => shape[1]));
   const norms = tensors.filter(({ name, shape }) => shape.length === 1 && NORM.test(name));
   if (norms.some(({ shape: [length] }) => length! >= width || inputs.has(length))) return undefined;
-  const [norm] = norms;
+  // Another kind of model may well end in a narrow norm, so only those of numbered layers count.
+  const norm = norms.find(
+    ({ name, pieces }) => LAYER.test(name) && pieces.length === ranks && isCutFrom(width, pieces),
+  );
   return (
     norm &&
     `${JSON.stringify(norm.name)} has ${norm.shape[0]} values, but the embedding is ${width} wide`
   );
+}
+
+/** Whether they could be the first pieces of a vector of this length, as torch.chunk cuts it. */
+function isCutFrom(length: number, pieces: TensorSpec[]): boolean {
+  const piece = Math.ceil(length / Math.ceil(length / pieces[0]!.shape[0]!));
+  return pieces.every(({ shape }) => shape[0] === piece);
 }
 
 /** A save that consolidates puts the ranks' files in "sharded", and the whole model's index above that. */
