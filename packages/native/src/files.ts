@@ -1,9 +1,12 @@
-import { availableParallelism, constants } from 'node:os';
+import { constants } from 'node:os';
 import type { Binding } from './binding.js';
 import type { Tuning } from './tuning.js';
 
-/** The threads are Node's, which has four. Writes to one file take turns anyway. */
-const MOST_THREADS = 3;
+/**
+ * The threads are Node's, which has four. Writes to one file take turns, so more gain nothing. Even
+ * on two cores the third is of use, while another waits for the disk or for its next slab.
+ */
+const THREADS = 3;
 /** What a thread reads, interleaves and writes at a time: little enough to stay in its cache. */
 const BLOCK_BYTES = 2 ** 20;
 /** With many inputs, a block grows until it takes this much of each. */
@@ -56,7 +59,7 @@ export function createFileKernel(
 ): FileKernel | undefined {
   if (!fillFile || !preallocateFile) return undefined;
   return {
-    threads: Math.min(availableParallelism(), MOST_THREADS),
+    threads: THREADS,
     preallocate: preallocateFile,
     async fill(output, position, { rows, strands, pitch = 0 }, mostBlockBytes, willSync = false) {
       const forReads = rows > 1 ? strands.length * READ_BYTES : 0;

@@ -9,10 +9,13 @@ const MOST_BUFFERS = 64;
 const MOST_BYTES = 2 ** 28;
 /** The pool is emptied this often, so that an idle process holds nothing. */
 const EMPTY_AFTER_MS = 5000;
+/** A buffer that is this little larger than the last belongs to something that grows, such as a cache. */
+const SLOW_GROWTH = 1.01;
 
 /** Oldest first. They hold their last owner's bytes. */
 const idle: ArrayBuffer[] = [];
 let idleBytes = 0;
+let lastBytes = 0;
 let timer: ReturnType<typeof setTimeout> | undefined;
 
 function takeAt(index: number): ArrayBuffer {
@@ -30,7 +33,14 @@ function empty(): void {
 export function recycle(buffer: ArrayBuffer): boolean {
   const { byteLength } = buffer;
   const keeps = byteLength >= LEAST_BYTES && !(buffer as { resizable?: boolean }).resizable;
-  if (!keeps && freeBuffer(buffer)) return true;
+  // Its size will not be asked for again.
+  const isOutgrown = byteLength > lastBytes && byteLength < SLOW_GROWTH * lastBytes;
+  if (keeps) {
+    lastBytes = byteLength;
+    timer ??= setTimeout(empty, EMPTY_AFTER_MS);
+    (timer as { unref?(): void }).unref?.();
+  }
+  if ((!keeps || isOutgrown) && freeBuffer(buffer)) return true;
   let moved: ArrayBuffer;
   try {
     moved = structuredClone(buffer, { transfer: [buffer] });
@@ -44,8 +54,6 @@ export function recycle(buffer: ArrayBuffer): boolean {
   idleBytes += byteLength;
   while (idle.length > MOST_BUFFERS || (idleBytes > MOST_BYTES && idle.length > 1))
     freeBuffer(takeAt(0));
-  timer ??= setTimeout(empty, EMPTY_AFTER_MS);
-  (timer as { unref?(): void }).unref?.();
   return true;
 }
 
