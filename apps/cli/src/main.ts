@@ -7,8 +7,8 @@ const FAILURE = 1;
 const BAD_USAGE = 2;
 /** What V8's young heap can grow to hold. */
 const YOUNG_HEAP_BYTES = 32 * 2 ** 20;
-const LARGE_HEAP_BYTES = 96 * 2 ** 20;
-const HEAP_CHECK_MS = 500;
+const LARGE_HEAP_BYTES = 64 * 2 ** 20;
+const HEAP_CHECK_MS = 100;
 
 /**
  * V8 would let the heap grow to four times what is in use, which counts with many inputs. Slow
@@ -17,7 +17,7 @@ const HEAP_CHECK_MS = 500;
 async function slowHeapGrowth(): Promise<void> {
   const { getHeapStatistics, setFlagsFromString } = await import('node:v8');
   const isLarge = getHeapStatistics().used_heap_size > LARGE_HEAP_BYTES;
-  setFlagsFromString(`--heap-growing-percent=${isLarge ? 15 : 50}`);
+  setFlagsFromString(`--heap-growing-percent=${isLarge ? 10 : 50}`);
 }
 
 /**

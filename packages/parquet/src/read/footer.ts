@@ -7,6 +7,7 @@ import {
   isCount,
   limitExceeded,
   readBytes,
+  withFields,
 } from '@tensorcat/core/internal';
 import { MAX_CHUNKS, MAX_FOOTER_BYTES } from '../format/limits.js';
 import {
@@ -73,7 +74,7 @@ export async function readFooter(bytes: ByteSource, options: ReadOptions): Promi
   const footer = parsing(bytes, 'its footer', () =>
     decode(FileMetaData, whole.subarray(0, length)),
   );
-  return { ...footer, at };
+  return withFields(footer, { at });
 }
 
 function readTail(bytes: ByteSource, length: number, options: ReadOptions): Promise<Uint8Array> {

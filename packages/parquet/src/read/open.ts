@@ -5,7 +5,7 @@ import {
   type PlacedColumn,
 } from '@tensorcat/arrow/internal';
 import type { ByteSource, TensorcatError, TensorSpec } from '@tensorcat/core';
-import { byteSourceOf, isNoTensor, sliceBytes } from '@tensorcat/core/internal';
+import { byteSourceOf, isNoTensor, sliceBytes, withFields } from '@tensorcat/core/internal';
 import { readFile } from './file.js';
 import { createTable } from './table.js';
 import { placeByFooter, placeRows, placeTensor, type TensorColumn } from './tensors.js';
@@ -25,7 +25,9 @@ export async function openParquetDataset(
   options: ParquetDatasetOptions = {},
 ): Promise<ParquetDataset> {
   const given = input instanceof Uint8Array ? byteSourceOf(input) : input;
-  const bytes = { ...sliceBytes(given, 0, given.size), context: given.context ?? options.context };
+  const bytes = withFields(sliceBytes(given, 0, given.size), {
+    context: given.context ?? options.context,
+  });
   const read = { signal: options.signal };
   const parquet = await readFile(bytes, read);
   const { schema, columns } = parquet.layout;
@@ -54,5 +56,5 @@ export async function openParquetDataset(
   for (const index of columns.keys()) specs.push(await specAt(index));
   const table = createTable(parquet);
   const dataset = await columnDataset(bytes, { format: 'parquet', table, specs, place });
-  return { ...dataset, rows, parquet };
+  return withFields(dataset, { rows, parquet });
 }
